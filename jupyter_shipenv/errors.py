@@ -1,0 +1,58 @@
+"""Expected failures. Each gives its symptom, cause and fix, and shows no traceback."""
+
+from __future__ import annotations
+
+
+class ShipenvError(Exception):
+    """Something that the user can put right. Anything else is a bug and keeps its traceback."""
+
+    def __init__(self, symptom: str, cause: str = "", fix: str = "", details: str = "") -> None:
+        super().__init__(symptom, cause, fix, details)
+        self.symptom = symptom
+        self.cause = cause
+        self.fix = fix
+        self.details = details
+
+    def __str__(self) -> str:
+        parts = [
+            self.symptom,
+            self.details,
+            self.cause and f"Cause: {self.cause}",
+            self.fix and f"Fix: {self.fix}",
+        ]
+        return "\n".join(part.rstrip() for part in parts if part)
+
+    def _render_traceback_(self) -> list[str]:
+        return f"\x1b[31m{type(self).__name__}\x1b[0m: {self}".splitlines()
+
+
+class BadInput(ShipenvError):
+    """A flag, path, alias or setting that cannot be used."""
+
+
+class CannotShip(ShipenvError):
+    """The environment cannot be read or packed as it is."""
+
+
+class StoreError(ShipenvError):
+    """The store cannot be reached, refuses a request, or holds something damaged."""
+
+
+class UploadInterrupted(StoreError):
+    """A streamed upload broke off. Only its writer can send the bytes again."""
+
+
+class ClusterError(ShipenvError):
+    """Spark, YARN, Livy or EMR cannot be reached or would not start the job."""
+
+
+class JobFailed(ShipenvError):
+    """The job started, and failed."""
+
+
+def missing_extra(feature: str, package: str) -> BadInput:
+    return BadInput(
+        f"{feature} needs {package}, which is not installed.",
+        cause="It is optional, so that it does not land in every environment.",
+        fix=f"%pip install {package}",
+    )

@@ -1,0 +1,1 @@
+"""Which files go together, and how they are packed."""

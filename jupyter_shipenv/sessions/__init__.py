@@ -1,0 +1,1 @@
+"""The state of this kernel: what it has shipped, and what it runs."""

@@ -1,0 +1,92 @@
+"""What every store can do. Paths are relative to the store, and use ``[A-Za-z0-9._/-]`` only."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+PARTIAL_PREFIX = "partial-"  # Starts the name of a file that is still being written.
+
+
+class FileInfo(NamedTuple):
+    name: str  # Without its folder.
+    bytes: int
+    modified: int  # In milliseconds, by the store's clock.
+    is_folder: bool = False
+    replicas: int = 1
+
+
+class Space(NamedTuple):
+    free: int  # Bytes left, under the tightest quota or on the disks. Replicas count against it.
+    replicas: int  # How many a new layer gets.
+
+
+class Upload(Protocol):
+    """A file on its way into the store, invisible until `commit`."""
+
+    def write(self, data: bytes) -> None: ...
+
+    def commit(self, name: str) -> FileInfo:
+        """Check the length (and the checksum, where there is one), and give the file its name."""
+
+
+class Store(ABC):
+    """Safe to use from several threads. Every expected failure is a `StoreError`."""
+
+    def __init__(self, url: str, *, public: bool = False) -> None:
+        self.url = url.rstrip("/")  # Opens this store again. Holds no password.
+        self.public = public  # New files and folders are 0644 and 0755, not 0600 and 0700.
+
+    @abstractmethod
+    def cluster_url(self, path: str) -> str:
+        """Return the full URI at which the cluster reads `path`, percent-encoded."""
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Create the store if need be. Refuse one that another user could have written to."""
+
+    @abstractmethod
+    def upload(self, folder: str, *, replicated: bool = False) -> AbstractContextManager[Upload]:
+        """Stream a new file into `folder`, which is created if need be.
+
+        Leaving the block without a commit removes what was written. `replicated` marks a file that
+        every node will fetch. Raises `UploadInterrupted` where writing it all again may help.
+        """
+
+    @abstractmethod
+    def write(self, path: str, data: bytes = b"") -> None:
+        """Create or replace a small file, and its folders. Readers never see a part of it."""
+
+    @abstractmethod
+    def download(self, path: str) -> Iterator[bytes]:
+        """Yield a file in pieces. Raises `FileNotFoundError`."""
+
+    @abstractmethod
+    def stat(self, path: str) -> FileInfo | None: ...
+
+    @abstractmethod
+    def list(self, folder: str) -> Sequence[FileInfo]:
+        """Return a folder's children: none if it does not exist."""
+
+    @abstractmethod
+    def delete(self, path: str) -> None:
+        """Remove a file or a whole folder, if it exists."""
+
+    @abstractmethod
+    def share(self, paths: Sequence[str], group: str) -> None:
+        """Let `group` read these files and reach them, and nothing else. Their times do not change."""
+
+    @abstractmethod
+    def space(self) -> Space | None:
+        """Return None if the store sets no limit, or will not tell."""
+
+    def read(self, path: str) -> bytes:
+        """Return a small file. Raises `FileNotFoundError`."""
+        return b"".join(self.download(path))
+
+    def stat_all(self, paths: Sequence[str]) -> Sequence[FileInfo | None]:
+        with ThreadPoolExecutor(16) as pool:
+            return list(pool.map(self.stat, paths))
