@@ -1,0 +1,25 @@
+# Every target does its own set-up, from make and conda, mamba or micromamba alone.
+include dev/setup.mk
+
+.DEFAULT_GOAL := test
+.PHONY: test quick lint demo cluster
+
+RUN := PATH="$(ENVS)/dev/bin:$$PATH" PYTHONPATH="$(CURDIR)"
+
+test: setup lint
+	$(RUN) pytest $(ARGS)
+
+quick: env-dev env-tiny tools
+	$(RUN) pytest -m "not slow" $(ARGS)
+
+lint: env-dev
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+demo: env-dev env-small tools spark3
+	$(RUN) python -m tests.support demo examples/demo.py
+
+cluster: env-dev tools spark3 spark4 hadoop
+	$(RUN) python -m tests.support cluster $(ARGS)
