@@ -1,0 +1,128 @@
+"""What the stores with real folders, owners and modes have in common: local, HDFS and WebHDFS."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from abc import abstractmethod
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from ..errors import StoreError
+from .base import PARTIAL_PREFIX, Store
+
+
+class Access(NamedTuple):
+    owner: str
+    group: str
+    mode: int
+    is_folder: bool
+
+
+class FolderStore(Store):
+    """The methods that start with an underscore take absolute paths."""
+
+    chmod_command = "hdfs dfs -chmod"
+
+    def __init__(self, url: str, root: str, *, public: bool) -> None:
+        super().__init__(url, public=public)
+        self.root = root
+        self.file_mode, self.folder_mode = (0o644, 0o755) if public else (0o600, 0o700)
+
+    @abstractmethod
+    def _user(self) -> str:
+        """Return the name under which the file system knows us."""
+
+    @abstractmethod
+    def _access(self, path: str) -> Access | None: ...
+
+    @abstractmethod
+    def _make_folders(self, path: str) -> None:
+        """Create a folder and its parents, each with `folder_mode` whatever the umask."""
+
+    @abstractmethod
+    def _set_mode(self, path: str, mode: int) -> None: ...
+
+    @abstractmethod
+    def _set_group(self, path: str, group: str) -> None: ...
+
+    def _add_acl(self, path: str, group: str) -> bool:
+        """Let a group read a file through its ACL. Return False where there are no ACLs."""
+        return False
+
+    def _lets_through(self, path: str, access: Access, group: str) -> bool:
+        return bool(access.mode & (0o010 if access.group == group else 0o001))
+
+    def _absolute(self, path: str) -> str:
+        if path.startswith("/") or ".." in path.split("/"):
+            raise StoreError(f"{path} is outside the store {self.url}.", "A record in the store is damaged.")
+        return posixpath.join(self.root, path).rstrip("/") or "/"
+
+    def _partial(self, folder: str) -> str:
+        return posixpath.join(self._absolute(folder), PARTIAL_PREFIX + os.urandom(8).hex())
+
+    def prepare(self) -> None:
+        access = self._access(self.root)
+        if access is None:
+            self._make_folders(self.root)
+            access = self._access(self.root)  # Someone else may have been quicker.
+        other = "Name another folder with --store."
+        if access is None or not access.is_folder:
+            raise StoreError(f"{self.url} cannot be a store.", "It is not a folder.", other)
+        if access.owner != self._user():
+            raise StoreError(
+                f"The store {self.url} is not yours.",
+                cause=f"It belongs to {access.owner}, whose files would run as {self._user()}.",
+                fix=f"{other} To reuse its layers, list it in Shipenv.site_stores.",
+            )
+        if access.mode & 0o022:
+            # Closed first, then looked at: nothing can slip in between.
+            self._set_mode(self.root, access.mode & ~0o022)
+            if self.list(""):
+                self._set_mode(self.root, access.mode)
+                raise StoreError(
+                    f"Other users can write to the store {self.url}.",
+                    cause=f"Its mode is {access.mode:04o}, so it may hold their files, which would run as you.",
+                    fix=f"{other} If you trust what is in it: {self.chmod_command} go-w {self.root}",
+                )
+
+    def share(self, paths: Sequence[str], group: str) -> None:
+        for parent in reversed(PurePosixPath(self.root).parents):
+            access = self._access(str(parent))
+            if access and not self._lets_through(str(parent), access, group):
+                raise StoreError(
+                    f"The group {group} cannot reach the store {self.url}.",
+                    cause=f"{parent} has mode {access.mode:04o}, and nothing outside the store is changed.",
+                    fix=f"Use a --store that they can reach, or: {self.chmod_command} o+x {parent}",
+                )
+        for path in map(self._absolute, paths):
+            if not self._add_acl(path, group):
+                self._hand_to_group(path, group)
+        # Anyone may pass through these folders, but not list them. The files keep their own modes.
+        for folder in {self._absolute("/".join(parent.parts)) for path in paths for parent in _parents(path)}:
+            access = self._existing(folder)
+            if access.mode & 0o011 != 0o011:
+                self._set_mode(folder, access.mode | 0o011)
+
+    def _hand_to_group(self, path: str, group: str) -> None:
+        access = self._existing(path)
+        if access.mode & 0o004 or (access.mode & 0o040 and access.group == group):
+            return
+        if access.mode & 0o040:
+            raise StoreError(
+                f"{path} is already shared with the group {access.group}.",
+                cause="Without ACLs a file has one group, and changing it would stop their jobs.",
+                fix=f"Use a --store of its own for the group {group}.",
+            )
+        self._set_group(path, group)
+        self._set_mode(path, access.mode | 0o040)
+
+    def _existing(self, path: str) -> Access:
+        if access := self._access(path):
+            return access
+        raise StoreError(f"{path} is missing from the store.", "It was just removed.", "Pack again.")
+
+
+def _parents(path: str) -> Sequence[PurePosixPath]:
+    return PurePosixPath(path).parents
