@@ -9,7 +9,7 @@ RUN := PATH="$(ENVS)/dev/bin:$$PATH" PYTHONPATH="$(CURDIR)"
 test: setup lint
 	$(RUN) pytest $(ARGS)
 
-quick: env-dev env-tiny tools
+quick: env-dev env-tiny env-py38 tools compiler
 	$(RUN) pytest -m "not slow" $(ARGS)
 
 lint: env-dev

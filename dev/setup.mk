@@ -36,8 +36,14 @@ $$($1.stamp): | $$(foreach before,$3,$$($$(before).stamp))
 	@touch $$@
 endef
 
-tools.recipe = dev/conda-env.sh $(TOOLS) dev/envs/tools.txt
-$(eval $(call step,tools,dev/envs/tools.txt))
+define tools.recipe
+dev/conda-env.sh $(TOOLS) dev/envs/tools.txt
+dev/node-bin.sh $(SHIPENV_DEV)/bin
+endef
+$(eval $(call step,tools,dev/envs/tools.txt dev/node-bin.sh))
+
+compiler.recipe = command -v cc || dev/conda-env.sh $(ENVS)/compiler dev/envs/compiler.txt
+$(eval $(call step,compiler,dev/envs/compiler.txt))
 
 define env-dev.recipe
 dev/conda-env.sh $(ENVS)/dev dev/envs/dev.txt
@@ -77,4 +83,4 @@ nltk-data.recipe = dev/nltk-data.sh $(PRIVATE)/nltk_data
 $(eval $(call step,nltk-data,dev/nltk-data.sh))
 
 .PHONY: setup
-setup: env-dev tools $(SPARKS) hadoop livy nltk-data $(REFERENCE_ENVS:%=env-%)
+setup: env-dev tools compiler $(SPARKS) hadoop livy nltk-data $(REFERENCE_ENVS:%=env-%)

@@ -1,0 +1,71 @@
+"""Fixtures. What a factory makes lasts as long as the test or fixture that called it."""
+
+import functools
+import os
+
+import pytest
+
+from .support import lifetime
+from .support.cluster import Cluster
+from .support.containers import Node
+from .support.environments import Environments
+from .support.kernels import Kernel
+from .support.spark import spark_env
+from .support.workstation import Command, copy_package
+
+SLOW_FIXTURES = {"cluster", "secured_cluster", "livy", "s3", "local_spark_env", "kernel", "browser"}
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(lifetime.Plugin())
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session")
+def envs():
+    """The reference environments (`envs.tiny`), and copies that a test may change (`envs.clone("tiny")`)."""
+    return Environments()
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """HDFS and YARN: the running cluster that SHIPENV_TEST_CLUSTER names, or else a new one."""
+    if root := os.environ.get("SHIPENV_TEST_CLUSTER"):
+        return Cluster.attach(root)
+    return Cluster.start(lifetime.scratch_folder("cluster"))
+
+
+@pytest.fixture(scope="session")
+def local_spark_env():
+    """The variables of a machine with Spark 3 and no Hadoop."""
+    return spark_env()
+
+
+@pytest.fixture(scope="session")
+def package_path():
+    """A folder for PYTHONPATH that holds jupyter_shipenv and nothing else."""
+    return copy_package()
+
+
+@pytest.fixture(scope="session")
+def kernel(package_path):
+    """`kernel(env=envs.small, cwd=None, variables=None)` starts a real kernel with a new home."""
+    return functools.partial(Kernel, package_path)
+
+
+@pytest.fixture
+def shipenv(package_path):
+    """`shipenv("pack", "--json", env=envs.dev, cwd=None, variables=None)` runs the command."""
+    return Command(package_path)
+
+
+@pytest.fixture(scope="session")
+def container():
+    """`container(packed, hide=(), hard_links=True).run(code)` runs a shipment where its original is not."""
+    return Node()

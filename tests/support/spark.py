@@ -1,0 +1,27 @@
+"""The variables and spark-defaults.conf of a machine that has Spark."""
+
+from .lifetime import scratch_folder
+from .paths import JAVA_HOME, spark_home
+
+# Tests' JVMs are short-lived and share few cores: the optimizing compiler would never pay.
+JVM_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.net.preferIPv4Stack=true"
+
+
+def spark_env(spark="3", conf=None):
+    """Variables for Spark alone. `conf` goes into spark-defaults.conf; None removes a key."""
+    defaults = {
+        "spark.driver.memory": "512m",
+        "spark.driver.defaultJavaOptions": JVM_OPTIONS,
+        "spark.sql.shuffle.partitions": 2,
+        "spark.port.maxRetries": 100,
+        **(conf or {}),
+    }
+    folder = scratch_folder("spark-conf")
+    lines = (f"{key} {value}\n" for key, value in defaults.items() if value is not None)
+    (folder / "spark-defaults.conf").write_text("".join(lines))
+    return {
+        "SPARK_HOME": str(spark_home(spark)),
+        "SPARK_CONF_DIR": str(folder),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "JAVA_HOME": str(JAVA_HOME),
+    }
