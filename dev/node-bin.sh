@@ -1,7 +1,6 @@
 #!/bin/sh
 # Usage: node-bin.sh FOLDER. Links the system's programs there, but for Python, Java and conda.
 set -eu
-rm -rf "$1"
 mkdir -p "$1"
 for folder in /usr/bin/ /bin/; do
     find "$folder" -mindepth 1 -maxdepth 1 ! -name 'python*' ! -name 'pip*' ! -name 'java*' \

@@ -39,6 +39,7 @@ endef
 define tools.recipe
 dev/conda-env.sh $(TOOLS) dev/envs/tools.txt
 dev/node-bin.sh $(SHIPENV_DEV)/bin
+ln -sf $(addprefix $(TOOLS)/bin/,kinit klist kdestroy) $(SHIPENV_DEV)/bin
 endef
 $(eval $(call step,tools,dev/envs/tools.txt dev/node-bin.sh))
 

@@ -9,7 +9,10 @@ from .support import lifetime
 from .support.cluster import Cluster
 from .support.containers import Node
 from .support.environments import Environments
+from .support.kerberos import SecuredCluster
 from .support.kernels import Kernel
+from .support.livy import Livy
+from .support.s3 import S3
 from .support.spark import spark_env
 from .support.workstation import Command, copy_package
 
@@ -39,6 +42,24 @@ def cluster():
     if root := os.environ.get("SHIPENV_TEST_CLUSTER"):
         return Cluster.attach(root)
     return Cluster.start(lifetime.scratch_folder("cluster"))
+
+
+@pytest.fixture(scope="module")
+def secured_cluster():
+    """A second cluster, with Kerberos. It stops with the module, to give its memory back."""
+    return SecuredCluster.start(lifetime.scratch_folder("secured"))
+
+
+@pytest.fixture(scope="module")
+def livy(cluster):
+    """Livy for batches at `livy.url`. Another kind: `Livy(cluster, impersonation=False)`."""
+    return Livy(cluster)
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """SeaweedFS: `s3.url`, a client's variables `s3.env`, boto3's `s3.client`, and `s3.new_bucket()`."""
+    return S3()
 
 
 @pytest.fixture(scope="session")

@@ -153,7 +153,7 @@ class Cluster:
     def webhdfs(self, method, path, op, user=DAEMON_USER, data=None, check=True, **params):
         path = urlsplit(path).path if "://" in path else path
         url = f"{self.namenode_url}/webhdfs/v1{quote(path)}"
-        response = self._request(method, url, user, {"op": op, **params}, allow_redirects=False)
+        response = self._request(method, url, user, params={"op": op, **params}, allow_redirects=False)
         if response.is_redirect:
             response = http.request(method, response.headers["Location"], data=data, timeout=120)
         if check and not response.ok:

@@ -5,6 +5,7 @@ import random
 import socket
 import subprocess
 import time
+from http.cookiejar import DefaultCookiePolicy
 
 import psutil
 import requests
@@ -13,6 +14,7 @@ _taken = set()
 
 http = requests.Session()
 http.trust_env = False  # A proxy cannot reach our loopback.
+http.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))  # Hadoop's would keep the first user.
 
 
 def free_port():
