@@ -62,7 +62,8 @@ class S3:
             aws_secret_access_key=_SECRET,
             config=botocore.config.Config(proxies={}),
         )
-        daemon.wait(self._is_writable)
+        # Soon after its start it holds up the second bucket's first write, which must not be a timed one.
+        daemon.wait(self._is_writable).wait(self._is_writable)
 
     def _is_writable(self):
         with contextlib.suppress(botocore.exceptions.ClientError):
