@@ -1,0 +1,8 @@
+"""Checks before a job, and explanations after it."""
+
+from .explanation import explain, recognize
+from .nodes import remember_node
+from .preflight import check
+from .start import watch_start
+
+__all__ = ["check", "explain", "recognize", "remember_node", "watch_start"]

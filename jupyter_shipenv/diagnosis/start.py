@@ -1,0 +1,133 @@
+"""Follows an application while something else blocks on its start."""
+
+from __future__ import annotations
+
+import re
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from .. import yarn as yarn_api
+from ..errors import ClusterError, ShipenvError
+from ..installation import find_installation
+from ..model import ApplicationStatus, Note, Reporter
+from ..settings import Shipenv
+from ..yarn.records import Report
+from . import resources
+from .rules import some_of
+
+PATIENCE_SECONDS = 8.0  # An application is ACCEPTED for a few seconds on an idle cluster too.
+_WAITS = (
+    ("User's AM resource limit exceeded", "you have as many applications in it as it allows one user"),
+    (
+        "AM resource limit exceeded|maxAMShare|maximum AM resource",
+        "it is full: it runs all the applications that it may",
+    ),
+    (
+        "maxRunningApps|maximum limit of parallel|max-parallel-apps",
+        "it is full: it runs all the applications that it may",
+    ),
+    ("cluster resource is empty", "the cluster has no working node"),
+    ("", "it is full: no node has room within its share of the cluster"),
+)
+_LAUNCHING = re.compile("AM container is launched|Scheduler has assigned a container")
+
+
+@contextmanager
+def watch_start(
+    tag: str, conf: Mapping[str, str], settings: Shipenv, report: Reporter, *, user: str | None = None
+) -> Iterator[None]:
+    """Report on the application with this tag, and kill it if the block fails or is interrupted."""
+    if conf.get("spark.master", "yarn") != "yarn":
+        yield
+        return
+    watcher = _Watcher(
+        yarn_api.connect(find_installation(), settings, user=user, conf=conf), tag, conf, report
+    )
+    watcher.start()
+    try:
+        yield
+    except BaseException as error:
+        watcher.stop()
+        try:
+            watcher.yarn.kill_tagged(tag)
+        except ShipenvError as problem:
+            report(Note(f"The application may still be running. {problem.symptom}", warning=True))
+        if not (watcher.verdict and isinstance(error, Exception)):
+            raise
+    watcher.stop()
+    if watcher.verdict:
+        raise watcher.verdict from None
+
+
+class _Watcher(threading.Thread):
+    def __init__(self, yarn: yarn_api.Yarn, tag: str, conf: Mapping[str, str], report: Reporter) -> None:
+        super().__init__(name="shipenv-watch-start", daemon=True)
+        self.yarn, self.tag, self.conf = yarn, tag, conf
+        self.verdict: ShipenvError | None = None
+        self._report = report
+        self._stopped = threading.Event()
+        self._reporting = threading.Lock()
+        self._told: set[str] = set()
+
+    def stop(self) -> None:
+        """Nothing is reported after this. It does not wait for an answer from YARN."""
+        with self._reporting:
+            self._stopped.set()
+
+    def run(self) -> None:
+        application: Report | None = None
+        last, began, accepted = None, time.monotonic(), None
+        while not self._stopped.wait(min(5, 0.5 + (time.monotonic() - began) / 60)):
+            try:
+                if application:
+                    application = self.yarn.report(application.id)
+                else:
+                    application = next(iter(self.yarn.reports(tag=self.tag)), None)
+                if application is None:
+                    continue
+                if (status := self.yarn.describe(application)) != last:
+                    self._send(last := status)
+                if status.finished:
+                    return
+                if application.state == "ACCEPTED" and not _LAUNCHING.search(application.diagnostics):
+                    accepted = accepted or time.monotonic()
+                    if time.monotonic() - accepted > PATIENCE_SECONDS:
+                        self._explain_wait(application)
+            except ShipenvError as problem:
+                if self._is_news(problem.symptom):
+                    self._send(Note(f"The application's state is not known. {problem.symptom}", warning=True))
+
+    def _explain_wait(self, application: Report) -> None:
+        reason = next(reason for pattern, reason in _WAITS if re.search(pattern, application.diagnostics))
+        if not application.has_master or not self._is_news(reason):
+            return
+        queues = self.yarn.queues()
+        try:
+            resources.check_queue(application.queue, queues, self.conf)
+        except ClusterError as obstacle:
+            # A stopped queue still runs what it has accepted.
+            if all(queue.is_open for queue in queues if queue.is_called(application.queue)):
+                self.verdict = obstacle
+                self.yarn.kill(application.id)
+                return
+        own = [other for other in self.yarn.reports(active=True, own=True) if other.state == "RUNNING"]
+        names = [f"{other.name} ({other.id})" for other in own if other.queue == application.queue]
+        advice = (
+            f"Yours in it: {some_of(names, 3)}. Stop one with %shipenv stop in its notebook, wait,"
+            if names
+            else "Wait,"
+        )
+        text = f"Waiting in the queue {application.queue}: {reason}. {advice} or interrupt and use --queue."
+        self._send(Note(text, warning=True))
+
+    def _is_news(self, text: str) -> bool:
+        is_news = text not in self._told
+        self._told.add(text)
+        return is_news
+
+    def _send(self, event: Note | ApplicationStatus) -> None:
+        with self._reporting:
+            if not self._stopped.is_set():
+                self._report(event)

@@ -1,0 +1,167 @@
+"""Finds the few lines that matter in Python tracebacks, Java stack traces and logs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+CELL = "<cell>"
+_MOST_CHARACTERS = 2_000_000  # Of a longer text, the start and the end are read.
+_LONGEST_READ = 4_000  # Of a line. It bounds what a pattern can cost.
+_LONGEST_SHOWN = 400
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_FRAME = re.compile(r'\s+File "(.+)", line (\d+)(?:,? in (.+))?$')
+_JAVA_FRAME = re.compile(r"\s+(at [\w$./<>]+\(|\.\.\. \d+ more)")
+_JAVA_EXCEPTION = re.compile(r"(?<![\w$.])(?:[a-z]\w*\.){2,}[\w$]*(?:Exception|Error)(?=[:(]|$).*")
+_PLUMBING = re.compile(r"/(pyspark|py4j|jupyter_shipenv|IPython)/|shipenv[-_]driver")
+_INSTALLED = re.compile(r"/lib/python3[.\d]*t?/|-packages/|^<frozen ")
+_CARRIERS = ("Py4JJavaError", "PythonException", "SparkException")  # They quote a worker's traceback.
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    function: str | None
+    source: str = ""
+
+    @property
+    def name(self) -> str:
+        """The file, without a container's working directory, which is long and says nothing."""
+        return re.sub(r"^/.*/container_[^/]+/(\.shipenv/[^/]+/)?", "", self.file)
+
+    @property
+    def is_users(self) -> bool:
+        return not (_PLUMBING.search(self.file) or _INSTALLED.search(self.file))
+
+    def render(self) -> list[str]:
+        place = f'  File "{self.name}", line {self.line}' + (f", in {self.function}" if self.function else "")
+        return [place, f"    {self.source}"] if self.source else [place]
+
+
+@dataclass
+class Traceback:
+    frames: list[Frame] = field(default_factory=list)
+    message: list[str] = field(default_factory=list)  # From the exception's own line on.
+    in_worker: bool = False
+
+    @property
+    def exception(self) -> str:
+        return self.message[0].partition(":")[0].rpartition(".")[2]
+
+    @property
+    def users_frames(self) -> list[Frame]:
+        frames = [frame for frame in self.frames if not _PLUMBING.search(frame.file)]
+        return [frame for frame in frames if frame.is_users] or frames[-1:]
+
+    def render(self, most: int) -> list[str]:
+        """Return the message, and as many of the user's frames as fit: the outermost, then the innermost."""
+        text = "\n".join(self.message)
+        message = java_exception(text) if self.exception == "Py4JJavaError" else []
+        message = message or _own_lines(self.message)[:3]
+        frames = [frame.render() for frame in dict.fromkeys(self.users_frames)]
+        while len(frames) > 1 and sum(map(len, frames)) > most - len(message):
+            del frames[1 if len(frames) > 2 else 0]
+        return [*(line for frame in frames for line in frame), *message]
+
+
+def clean(text: str) -> str:
+    """Remove colours, and bound the size."""
+    if len(text) > _MOST_CHARACTERS:
+        text = f"{text[: _MOST_CHARACTERS // 2]}\n{text[-_MOST_CHARACTERS // 2 :]}"
+    return "\n".join(line[:_LONGEST_READ].rstrip() for line in _COLOUR.sub("", text).splitlines())
+
+
+def shorten(line: str) -> str:
+    half = _LONGEST_SHOWN // 2
+    return line if len(line) <= _LONGEST_SHOWN else f"{line[:half]} ... {line[-half:]}"
+
+
+def python_traceback(text: str) -> Traceback | None:
+    """Return the traceback that ended the program. A worker's comes with the driver's frames before it."""
+    found = [traceback for traceback in _tracebacks(text) if traceback.message]
+    # After the JVM has gone, py4j adds its own.
+    found = [traceback for traceback in found if traceback.exception != "Py4JNetworkError"] or found
+    if not found:
+        return None
+    last = found[-1]
+    carrier = next((earlier for earlier in reversed(found[:-1]) if not earlier.in_worker), None)
+    if last.in_worker and carrier and carrier.exception in _CARRIERS:
+        last.frames[:0] = carrier.frames
+    return last
+
+
+def java_exception(text: str) -> list[str]:
+    """Return the first exception that is no mere warning, and its root cause."""
+    lines = text.split("\n")
+    warnings: list[int] = []
+    level = ""
+    for number, line in enumerate(lines):
+        if logged := re.match(r"\d[\d/:,. T-]{14,}\s(INFO|WARN|ERROR|FATAL|DEBUG)\b", line):
+            level = logged[1]
+        elif line.startswith(("Exception in thread", ": ")):
+            level = ""
+        if not _JAVA_FRAME.match(line) and _JAVA_EXCEPTION.search(line):
+            if level in ("", "ERROR", "FATAL"):
+                return _with_root_cause(lines[number:])
+            warnings.append(number)
+    return _with_root_cause(lines[warnings[0] :]) if warnings else []
+
+
+def last_words(text: str, most: int) -> list[str]:
+    """For a text with no exception: its errors, or else its last lines that are not routine."""
+    lines = [
+        line for line in _own_lines(text.split("\n"), whole=True) if not re.search(r"\b(INFO|DEBUG)\b", line)
+    ]
+    errors = [line for line in lines if re.search(r"\b(ERROR|FATAL|[Ee]rror)\b", line)]
+    return list(dict.fromkeys(errors))[:most] or lines[-most:]
+
+
+def _with_root_cause(lines: list[str]) -> list[str]:
+    first = lines[0].removeprefix(": ")
+    root = []
+    for line in lines[1:]:
+        if line.startswith("Caused by: "):
+            root = [line]
+        elif re.match(r"\d\d", line):  # The log's next entry.
+            break
+    return [first, *(line for line in root if line.removeprefix("Caused by: ") not in first)]
+
+
+def _own_lines(lines: list[str], whole: bool = False) -> list[str]:
+    """The lines that say something, up to the first Java frame unless `whole`."""
+    kept = []
+    for line in lines:
+        if not _JAVA_FRAME.match(line):
+            kept += [line] if re.search(r"\w", line) else []
+        elif not whole:
+            break
+    return kept
+
+
+def _tracebacks(text: str) -> Iterator[Traceback]:
+    current = None
+    previous = ""
+    for line in text.split("\n"):
+        frame = _FRAME.match(line)
+        # Python prints no heading before a syntax error in the main program.
+        if line.endswith("Traceback (most recent call last):") or (frame and not frame[3] and not current):
+            if current:
+                yield current
+            current = Traceback(in_worker="PythonException" in line or "the Python worker" in previous)
+        if current is None or line.endswith("(most recent call last):"):
+            pass
+        elif current.message:
+            current.message.append(line)
+        elif frame:
+            current.frames.append(Frame(frame[1], int(frame[2]), frame[3]))
+            current.in_worker |= frame[1].endswith("pyspark/worker.py")
+        elif line and not line[0].isspace():
+            current.message.append(line)
+        elif current.frames and _FRAME.match(previous):
+            current.frames[-1] = current.frames[-1]._replace(source=line.strip())
+        previous = line
+    if current:
+        yield current

@@ -1,0 +1,98 @@
+"""Kills a dead kernel's application.
+
+A shell waits on a pipe that only this process holds open. However we die, the pipe closes, and the shell
+turns into a Python that asks YARN to kill. Until then it costs a megabyte.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from .. import yarn as yarn_api
+from ..errors import ShipenvError
+from ..installation import find_installation
+from ..settings import Shipenv
+
+# A spark-submit that outlives the kernel may submit only after a long upload, and YARN may be failing over.
+_PATIENCE_SECONDS = 600
+_SETTINGS = ("ca_bundle", "cache_dir", "timeout")
+_WAIT = 'exec 3<&0; { read -r _ <&3 || exec "$@"; } &'
+_MAIN = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import main; main(sys.argv[1])"
+
+_pipes: set[int] = set()
+
+
+class guard:
+    """If this process dies inside the block, the applications with this tag are killed.
+
+    Not a generator, which would leave the block when it is collected at the interpreter's exit.
+    """
+
+    def __init__(
+        self, tag: str, settings: Shipenv, *, user: str | None = None, conf: Mapping[str, str] | None = None
+    ) -> None:
+        # Arguments are public, so only what is needed to reach YARN goes there.
+        wanted = re.compile(
+            r"spark\.(hadoop\.yarn\.(resourcemanager|http)\..*|(kerberos|yarn)\.(principal|keytab))"
+        )
+        self._order = {
+            "tag": tag,
+            "user": user,
+            "settings": {name: getattr(settings, name) for name in _SETTINGS},
+            "conf": {key: value for key, value in (conf or {}).items() if wanted.fullmatch(key)},
+        }
+        self._pipe = -1
+
+    def __enter__(self) -> None:
+        reader, self._pipe = os.pipe()
+        _pipes.add(self._pipe)
+        python = [sys.executable, "-c", _MAIN, json.dumps(self._order), *map(os.path.abspath, sys.path)]
+        try:
+            # Its own session, and no child of ours: Jupyter kills a kernel's process group and its children.
+            subprocess.run(
+                ["/bin/sh", "-c", _WAIT, "shipenv-watchdog", *python],
+                stdin=reader,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+                check=True,
+            )
+        finally:
+            os.close(reader)
+
+    def __exit__(self, *exception: object) -> None:
+        if self._pipe in _pipes:
+            _pipes.remove(self._pipe)
+            with suppress(BrokenPipeError):  # Someone has killed it.
+                os.write(self._pipe, b"\n")
+            os.close(self._pipe)
+        self._pipe = -1
+
+
+def main(order_json: str) -> None:
+    order = json.loads(order_json)
+    yarn = yarn_api.connect(
+        find_installation(), Shipenv(**order["settings"]), user=order["user"], conf=order["conf"]
+    )
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < _PATIENCE_SECONDS:
+        with suppress(ShipenvError):  # There is nobody left to tell, so try again.
+            if yarn.kill_tagged(order["tag"]):
+                return
+        time.sleep(1 + waited / 20)
+
+
+def _forget_pipes() -> None:
+    """A forked worker that outlives the kernel must not keep the pipes open."""
+    while _pipes:
+        os.close(_pipes.pop())
+
+
+os.register_at_fork(after_in_child=_forget_pipes)
