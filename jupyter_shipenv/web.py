@@ -7,9 +7,9 @@ import importlib.util
 import os
 import re
 import ssl
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import requests
@@ -19,6 +19,7 @@ from tenacity import RetryCallState, Retrying, wait_exponential
 from .errors import BadInput, ClusterError, missing_extra
 from .settings import Shipenv
 
+T = TypeVar("T")
 Kind = Literal["unreachable", "dropped", "timeout", "tls", "login", "status", "content"]
 
 _ATTEMPTS = 3
@@ -122,7 +123,7 @@ class WebClient:
 
         if method == "POST" or not (method in _REPEATABLE if retry is None else retry):
             return attempt()
-        return Retrying(retry=_is_worth_repeating, wait=wait_exponential(0.25))(attempt)
+        return with_retries(attempt)
 
     def json(self, method: str, path: str = "", **options: Any) -> Any:
         """Like `request`, and return the answer's JSON."""
@@ -189,6 +190,11 @@ class WebClient:
             challenge.url, {}, None, options["verify"], None
         )
         return self._session.send(request, **{**options, **environment, "stream": options["stream"]})
+
+
+def with_retries(attempt: Callable[[], T]) -> T:
+    """Call `attempt` up to three times, while it raises a `WebError` that may pass."""
+    return Retrying(retry=_is_worth_repeating, wait=wait_exponential(0.25))(attempt)
 
 
 def without_login(url: str) -> str:

@@ -105,7 +105,7 @@ def _open(
     if scheme in ("s3", "s3a"):
         from .s3 import S3Store
 
-        return S3Store("s3:" + rest.replace("{user}", quote(user or getpass.getuser())), settings, public)
+        return S3Store(scheme, rest.replace("{user}", quote(user or getpass.getuser())), settings, public)
     if scheme == "file":
         rest = unquote(re.sub(r"^//(localhost)?(?=/)", "", rest), errors="surrogateescape")
         if rest.startswith("//"):

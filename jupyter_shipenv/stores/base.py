@@ -37,8 +37,13 @@ class Store(ABC):
     """Safe to use from several threads. Every expected failure is a `StoreError`."""
 
     def __init__(self, url: str, *, public: bool = False) -> None:
-        self.url = url.rstrip("/")  # Opens this store again. Holds no password.
+        self._url = url.rstrip("/")
         self.public = public  # New files and folders are 0644 and 0755, not 0600 and 0700.
+
+    @property
+    def url(self) -> str:
+        """Opens this store again. Holds no password."""
+        return self._url
 
     @abstractmethod
     def cluster_url(self, path: str) -> str:
@@ -82,6 +87,9 @@ class Store(ABC):
     @abstractmethod
     def space(self) -> Space | None:
         """Return None if the store sets no limit, or will not tell."""
+
+    def abandon_uploads(self, before: int) -> None:  # noqa: B027
+        """Drop unfinished uploads that no listing shows, if they began before this time of the store's."""
 
     def read(self, path: str) -> bytes:
         """Return a small file. Raises `FileNotFoundError`."""

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from ..errors import StoreError
+from ..errors import BadInput, StoreError
 from .base import PARTIAL_PREFIX, Store
 
 
@@ -18,6 +19,7 @@ class Access(NamedTuple):
     group: str
     mode: int
     is_folder: bool
+    has_acl: bool = False
 
 
 class FolderStore(Store):
@@ -27,8 +29,12 @@ class FolderStore(Store):
 
     def __init__(self, url: str, root: str, *, public: bool) -> None:
         super().__init__(url, public=public)
-        self.root = root
+        self._root = root
         self.file_mode, self.folder_mode = (0o644, 0o755) if public else (0o600, 0o700)
+
+    @property
+    def root(self) -> str:
+        return self._root
 
     @abstractmethod
     def _user(self) -> str:
@@ -47,12 +53,9 @@ class FolderStore(Store):
     @abstractmethod
     def _set_group(self, path: str, group: str) -> None: ...
 
-    def _add_acl(self, path: str, group: str) -> bool:
-        """Let a group read a file through its ACL. Return False where there are no ACLs."""
+    def _change_acl(self, path: str, entries: str, *, replace: bool) -> bool:
+        """Return False where there are no ACLs."""
         return False
-
-    def _lets_through(self, path: str, access: Access, group: str) -> bool:
-        return bool(access.mode & (0o010 if access.group == group else 0o001))
 
     def _absolute(self, path: str) -> str:
         if path.startswith("/") or ".." in path.split("/"):
@@ -83,31 +86,39 @@ class FolderStore(Store):
                 self._set_mode(self.root, access.mode)
                 raise StoreError(
                     f"Other users can write to the store {self.url}.",
-                    cause=f"Its mode is {access.mode:04o}, so it may hold their files, which would run as you.",
+                    cause=f"Its mode is {access.mode:04o}, so their files could run as you.",
                     fix=f"{other} If you trust what is in it: {self.chmod_command} go-w {self.root}",
                 )
 
     def share(self, paths: Sequence[str], group: str) -> None:
+        if not re.fullmatch(r"[^\s,:]+( [^\s,:]+)*", group):
+            raise BadInput(f"{group!r} is not a group's name.", fix="Name one group, as `id` lists it.")
         for parent in reversed(PurePosixPath(self.root).parents):
             access = self._access(str(parent))
-            if access and not self._lets_through(str(parent), access, group):
+            if access and not (access.has_acl or access.mode & (0o010 if access.group == group else 0o001)):
                 raise StoreError(
                     f"The group {group} cannot reach the store {self.url}.",
                     cause=f"{parent} has mode {access.mode:04o}, and nothing outside the store is changed.",
                     fix=f"Use a --store that they can reach, or: {self.chmod_command} o+x {parent}",
                 )
         for path in map(self._absolute, paths):
-            if not self._add_acl(path, group):
-                self._hand_to_group(path, group)
+            self._let_read(path, group)
         # Anyone may pass through these folders, but not list them. The files keep their own modes.
-        for folder in {self._absolute("/".join(parent.parts)) for path in paths for parent in _parents(path)}:
+        for folder in {
+            self._absolute("/".join(up.parts)) for path in paths for up in PurePosixPath(path).parents
+        }:
             access = self._existing(folder)
             if access.mode & 0o011 != 0o011:
                 self._set_mode(folder, access.mode | 0o011)
 
-    def _hand_to_group(self, path: str, group: str) -> None:
+    def _let_read(self, path: str, group: str) -> None:
         access = self._existing(path)
-        if access.mode & 0o004 or (access.mode & 0o040 and access.group == group):
+        if access.mode & 0o004 or (access.mode & 0o040 and access.group == group and not access.has_acl):
+            return
+        # A private file may have inherited entries that only its mask holds back. They must go.
+        is_private = not access.mode & 0o040
+        entries = f"group:{group}:r--,mask::r--" + (",user::rw-,group::---,other::---" if is_private else "")
+        if self._change_acl(path, entries, replace=is_private):
             return
         if access.mode & 0o040:
             raise StoreError(
@@ -122,7 +133,3 @@ class FolderStore(Store):
         if access := self._access(path):
             return access
         raise StoreError(f"{path} is missing from the store.", "It was just removed.", "Pack again.")
-
-
-def _parents(path: str) -> Sequence[PurePosixPath]:
-    return PurePosixPath(path).parents

@@ -1,0 +1,165 @@
+"""What HDFS's two doors, the Java client and WebHDFS, have in common."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from abc import abstractmethod
+from collections.abc import Collection
+from concurrent.futures import wait
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import PurePosixPath
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+from ..errors import BadInput, ShipenvError, StoreError, UploadInterrupted
+from ..settings import Shipenv
+from .background import in_background
+from .base import FileInfo, Space
+from .folders import Access, FolderStore
+
+# While a file is open, quotas charge a whole block for each replica. Eight uploads in blocks of
+# 128 MB would need 3 GB to spare.
+BLOCK_BYTES = 32 << 20
+_PUBLIC_REPLICAS = 10
+_QUOTA_SECONDS = 0.6
+
+
+class Status(NamedTuple):
+    info: FileInfo
+    access: Access
+
+
+class Refused(StoreError):
+    """An exception from HDFS that asking again will not cure."""
+
+    classes: Collection[str] = ()
+
+
+class HadoopStore(FolderStore):
+    def __init__(self, url: str, settings: Shipenv, public: bool) -> None:
+        found = re.fullmatch(r"(\w+):(?://([^/]*))?(/.*)?", url, re.DOTALL)
+        assert found
+        self._scheme, self._authority = found[1], found[2] or ""
+        path = posixpath.normpath("/" + unquote(found[3] or "").lstrip("/"))
+        if path == "/" or ":" in path:
+            cause = "HDFS allows no colon in a path." if ":" in path else "It names no folder."
+            example = f"{self._scheme}://{self._authority}/user/{{user}}/.shipenv"
+            raise BadInput(f"{url} cannot be a store.", cause, f"Write, for example, {example}")
+        super().__init__(url, path, public=public)
+        self._settings = settings
+        self._folders: set[str] = set()
+        self._without_quota: set[str] = set()
+
+    @abstractmethod
+    def _status(self, path: str) -> Status | None: ...
+
+    @abstractmethod
+    def _quota_left(self, path: str) -> int | None: ...
+
+    @abstractmethod
+    def _disks(self) -> Space | None:
+        """Return the free space of the whole file system, and its default replication."""
+
+    @cached_property
+    def root(self) -> str:
+        return self._root.replace("{user}", self._user()) if "{user}" in self._root else self._root
+
+    @property
+    def url(self) -> str:
+        return f"{self._scheme}://{self._authority}{quote(self.root)}"
+
+    def stat(self, path: str) -> FileInfo | None:
+        status = self._status(self._absolute(path))
+        return status.info if status else None
+
+    def space(self) -> Space | None:
+        root = PurePosixPath(self.root)
+        disks = self._disks()
+        # Of a folder with a quota the NameNode knows at once. For any other it counts every file, so
+        # a slow one is not waited for or asked again, and the likes of /user are never asked.
+        folders = {str(up) for up in (root, *root.parents) if len(up.parts) > 2} - self._without_quota
+        asked = {in_background(partial(self._visible_quota_left, folder)): folder for folder in folders}
+        answered, slow = wait(asked, _QUOTA_SECONDS)
+        self._without_quota.update(asked[question] for question in slow)
+        left = [free for question in answered if (free := question.result()) is not None]
+        limits = left + ([disks.free] if disks and disks.free >= 0 else [])
+        replicas = self._replicas(True) or (disks.replicas if disks else 3)
+        return Space(max(0, min(limits)), replicas) if limits else None
+
+    def _visible_quota_left(self, folder: str) -> int | None:
+        with suppress(FileNotFoundError, StoreError):  # Not there yet, or not ours to see.
+            return self._quota_left(folder)
+        return None
+
+    def _access(self, path: str) -> Access | None:
+        status = self._status(path)
+        return status.access if status else None
+
+    def _replicas(self, replicated: bool) -> int:
+        """Return 0 for HDFS's default."""
+        return (self._settings.replication or _PUBLIC_REPLICAS * self.public) if replicated else 0
+
+    def _new_partial(self, folder: str) -> str:
+        if folder not in self._folders:  # Left to itself, HDFS gives a new folder its parent's mode.
+            self._make_folders(self._absolute(folder))
+            self._folders.add(folder)
+        return self._partial(folder)
+
+    def _discard(self, path: str) -> None:
+        # The failure that brought us here is the one to report. gc takes whatever stays.
+        with suppress(ShipenvError):
+            self.delete(posixpath.relpath(path, self.root))
+
+    def _whole(self, path: str, name: str, written: int) -> FileInfo:
+        status = self._status(path)
+        if status is None or status.info.bytes != written:
+            cause = f"{status.info.bytes if status else 0:,} of {written:,} bytes arrived."
+            raise UploadInterrupted(f"The upload to {self._shown} broke off.", cause, "Try again.")
+        return status.info._replace(name=name)
+
+    @property
+    def _shown(self) -> str:
+        """The URL as far as it is known. An error must not need a server to be worded."""
+        return self.url if "root" in self.__dict__ else self._url
+
+    def _refusal(self, action: str, classes: Collection[str], message: str) -> Refused | None:
+        """Explain the exceptions that name a cause on HDFS's side."""
+        message = " ".join(message.split())
+        text = " ".join((*classes, message))
+        quota = re.search(
+            r"quota (?:\(directories and files\) )?of (?:directory )?(.+?) is exceeded", message
+        )
+        denied = re.search(r'user=([^,\s]+).*?access=(\w+), inode="([^"]*)":([^:]*):[^:]*:(\S+)', message)
+        if "QuotaExceededException" in text:
+            kind = "file count" if "NSQuota" in text else "space"
+            folder = quota[1] if quota else self._root
+            cause = f"The {kind} quota of {folder} is used up: {message.partition('exceeded: ')[2][:200]}"
+            fix = "Free some (%shipenv gc --older-than 7), or ask for a larger quota. Replicas count."
+        elif "SafeModeException" in text or "is in safe mode" in text:
+            cause = "The NameNode is in safe mode, and takes no changes."
+            fix = "Wait a few minutes if it has just started. Otherwise, tell its administrator."
+        elif denied:
+            user, access, folder, owner, mode = denied.groups()
+            cause = (
+                f"Permission denied: {user} has no {access} access to {folder} ({mode}, owned by {owner})."
+            )
+            fix = f"Name a --store of your own, or ask {owner} for access."
+            if access == "WRITE" and folder in ("/", "/user"):
+                fix = f"Ask an administrator for a home folder, /user/{user}, or name another --store."
+        elif "is not allowed to impersonate" in text or "Unauthorized connection for super-user" in text:
+            cause = message[:300]
+            fix = "Leave out --proxy-user, or ask an administrator to allow it (hadoop.proxyuser.*)."
+        elif "SIMPLE authentication is not enabled" in text:
+            cause = "The NameNode wants Kerberos, and Hadoop's configuration here does not say so."
+            fix = "Point HADOOP_CONF_DIR at the cluster's configuration."
+        elif re.search(
+            "AccessControl|ParentNotDirectory|FileAlreadyExists|AclExc|InvalidPath|IllegalArg", text
+        ):
+            cause, fix = message[:300], "Check that folder, or name another --store."
+        else:
+            return None
+        error = Refused(f"Cannot {action} the store {self._shown}.", cause, fix)
+        error.classes = classes
+        return error
