@@ -51,6 +51,7 @@ def site_files(data, ports):
             "dfs.namenode.name.dir": f"file://{data}/name",
             "dfs.datanode.data.dir": f"file://{data}/blocks",
             "dfs.namenode.safemode.extension": 0,
+            "dfs.namenode.safemode.threshold-pct": 1,
             "dfs.namenode.acls.enabled": "true",
             "dfs.datanode.hostname": "localhost",
         },
