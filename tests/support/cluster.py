@@ -65,9 +65,8 @@ class Cluster:
 
     def _await_hdfs(self):
         def is_writable():
-            name = "Hadoop:service=NameNode,name=FSNamesystemState"
-            beans = self._request("GET", f"{self.namenode_url}/jmx", params={"qry": name}).json()["beans"]
-            return beans and beans[0]["NumLiveDataNodes"] and beans[0]["FSState"] == "Operational"
+            with contextlib.suppress(OSError):
+                return self.put("/ready", b"yes")
 
         self.daemons["datanode"].wait()
         self.daemons["namenode"].wait(is_writable)
