@@ -10,9 +10,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from blake3 import blake3
+
+from .model import Entry, Stamp
 
 T = TypeVar("T")
 
@@ -47,7 +49,9 @@ class Cache:
         except OSError:
             return None
         body = stored[_CHECKSUM_BYTES:]
-        return marshal.loads(body) if blake3(body).digest(_CHECKSUM_BYTES) == stored[:_CHECKSUM_BYTES] else None
+        return (
+            marshal.loads(body) if blake3(body).digest(_CHECKSUM_BYTES) == stored[:_CHECKSUM_BYTES] else None
+        )
 
     def put(self, key: object, value: Any) -> None:
         body = marshal.dumps(value, 4)
@@ -63,16 +67,20 @@ class Cache:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
 
-    def remember(self, key: object, version: object, compute: Callable[[], T]) -> T:
-        """Return `compute()`, from the cache while `version` stays the same."""
-        version = digest(version)
-        known = self.get(key)
-        if known and known[0] == version:
-            value: T = known[1]
-        else:
-            value = compute()
-            self.put(key, (version, value))
-        return value
+    def made_folder(self, name: str, key: object, version: object, fill: Callable[[Path], None]) -> Path:
+        """Return a folder that `fill` creates. It is made again if `version` or its files have changed."""
+        from filelock import FileLock
+
+        home = self.folder(name) / digest(key)[:12]
+        home.mkdir(exist_ok=True)
+        os.utime(home)
+        folder = home.resolve() / "files"
+        with FileLock(home / "lock"):
+            if not folder.exists() or self.get(("made", str(folder))) != (version, _state(folder)):
+                remove(folder)
+                fill(folder)
+                self.put(("made", str(folder)), (version, _state(folder)))
+        return folder
 
     def prune(self) -> None:
         """Remove what has not been touched for two weeks. Looks at most once a day."""
@@ -84,6 +92,55 @@ class Cache:
             with suppress(FileNotFoundError):  # Another kernel may be pruning too.
                 if now - child.lstat().st_mtime > _KEEP_SECONDS:
                     remove(child)
+
+
+def _state(folder: Path) -> str:
+    seen = []
+    for parent, folders, files, descriptor in os.fwalk(folder):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        for name in files:
+            status = os.lstat(name, dir_fd=descriptor)
+            seen.append((parent, name, status.st_size, status.st_mtime_ns))  # Each hard link changes ctime.
+    return digest(seen)
+
+
+def is_settled(changed_ns: int, now_ns: int) -> bool:
+    """Whether a later write would be sure to change a file's times. They tick as slowly as once a second."""
+    return now_ns - changed_ns > 2 * 10**9
+
+
+class FileMemo(Generic[T]):
+    """What was learnt from each file's bytes, kept for as long as the file stays as it is."""
+
+    def __init__(self, cache: Cache, key: object, scanned_ns: int) -> None:
+        self._cache, self._key, self._scanned_ns = cache, key, scanned_ns
+        self._old: dict[str, tuple[Stamp, T]] = cache.get(key) or {}
+        self._new: dict[str, tuple[Stamp, T]] = {}
+
+    def known(self, entry: Entry) -> T | None:
+        item = self._new.get(entry.source) or self._old.get(entry.source)
+        if item is None or item[0] != entry.stamp:
+            return None
+        self._new[entry.source] = item
+        return item[1]
+
+    def learn(self, entry: Entry, value: T) -> None:
+        self._new[entry.source] = (entry.stamp, value)
+
+    def get(self, entry: Entry, read: Callable[[str], T]) -> T:
+        value = self.known(entry)
+        if value is None:
+            value = read(entry.source)
+            self.learn(entry, value)
+        return value
+
+    def save(self) -> None:
+        """Keep what was asked for this time."""
+        kept = {
+            source: item for source, item in self._new.items() if is_settled(item[0][1], self._scanned_ns)
+        }
+        if kept != self._old:
+            self._cache.put(self._key, kept)
 
 
 def remove(path: Path) -> None:

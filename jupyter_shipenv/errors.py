@@ -6,6 +6,8 @@ from __future__ import annotations
 class ShipenvError(Exception):
     """Something that the user can put right. Anything else is a bug and keeps its traceback."""
 
+    exit_code = 1  # For the command. A script's own code replaces it.
+
     def __init__(self, symptom: str, cause: str = "", fix: str = "", details: str = "") -> None:
         super().__init__(symptom, cause, fix, details)
         self.symptom = symptom
@@ -32,6 +34,18 @@ class BadInput(ShipenvError):
 
 class CannotShip(ShipenvError):
     """The environment cannot be read or packed as it is."""
+
+
+class FileChanged(CannotShip):
+    """A file is no longer as the scan saw it. Scanning again may help."""
+
+    @classmethod
+    def at(cls, path: str) -> FileChanged:
+        return cls(
+            f"{path} kept changing while it was packed.",
+            cause="Something is writing to it.",
+            fix="Wait for that to end, or leave the file out with --exclude.",
+        )
 
 
 class StoreError(ShipenvError):

@@ -32,7 +32,9 @@ class Installation:
         if self.spark_home is None:
             error = missing_extra("Running Spark from this machine", "pyspark")
             fix = f"Set SPARK_HOME, use --livy, or: {error.fix}"
-            raise ClusterError("Spark is not installed here.", "No spark-submit and no pyspark was found.", fix)
+            raise ClusterError(
+                "Spark is not installed here.", "No spark-submit and no pyspark was found.", fix
+            )
         return self.spark_home
 
     def require_java(self) -> str:
@@ -121,7 +123,8 @@ def read_properties(file: Path) -> dict[str, str]:
 
     def unescape(text: str) -> str:
         return _ESCAPE.sub(
-            lambda found: chr(int(found[1][1:], 16)) if found[1][1:] else _CONTROLS.get(found[1], found[1]), text
+            lambda found: chr(int(found[1][1:], 16)) if found[1][1:] else _CONTROLS.get(found[1], found[1]),
+            text,
         )
 
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -46,6 +47,11 @@ class Selection:
 # What is installed
 
 FILE, EXECUTABLE, LINK, FOLDER = "f", "x", "l", "d"
+Stamp = tuple[int, int, int, int]  # mtime_ns, ctime_ns, inode and size: any write changes one of them.
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_ino, status.st_size
 
 
 class Entry(NamedTuple):
@@ -54,7 +60,7 @@ class Entry(NamedTuple):
     kind: str
     size: int
     source: str
-    stamp: tuple[int, int, int]  # mtime_ns, ctime_ns and inode: any write changes one of them.
+    stamp: Stamp
     content: bytes | None = None  # A link's target, or what ships in place of the file's bytes.
 
 
@@ -112,6 +118,7 @@ class Layer:
     unpacked_bytes: int
     files: int
     contents: str  # For people: ``scipy, pandas and 12 more``.
+    additions: tuple[str, ...] = ()  # The aliases whose files it holds.
     store: str = ""  # A site store's URL, or empty for the manifest's own store.
 
     @property
@@ -137,6 +144,13 @@ class Manifest:
     package_bytes: Mapping[str, int]  # The largest owners, unpacked.
     held_back: Mapping[str, str]
     facts: Facts
+
+    def source_of(self, place: str) -> str:
+        """Return the path, on the machine that packed it, of a place in the shipped tree."""
+        if place.startswith("code/"):
+            return place.removeprefix("code")
+        root = next((root for root in self.roots if f"{place}/".startswith(f"{root.place}/")), None)
+        return root.source.rstrip("/") + place[len(root.place) :] if root and root.kind != "libs" else place
 
 
 @dataclass(frozen=True)
@@ -178,6 +192,20 @@ class Shipment:
     @property
     def uploaded_bytes(self) -> int:
         return sum(archive.bytes for archive in self.archives if archive.state == "uploaded")
+
+    @property
+    def added(self) -> tuple[Archive, ...]:
+        """The local additions, as rows beside `archives`. Their bytes are in the layers."""
+        uploaded = {archive.alias for archive in self.archives if archive.state == "uploaded"}
+        rows = []
+        for addition in self.manifest.additions:
+            if layers := [layer for layer in self.manifest.layers if addition.alias in layer.additions]:
+                is_new = any(layer.alias in uploaded for layer in layers)
+                size = sum(layer.bytes for layer in layers)
+                rows.append(
+                    Archive("", addition.alias, size, addition.source, "uploaded" if is_new else "reused")
+                )
+        return tuple(rows)
 
     def spark_conf(self) -> dict[str, str]:
         """Return all that a cluster-mode ``spark-submit`` or Livy needs to run on this shipment."""
@@ -226,6 +254,18 @@ class Job:
     @property
     def in_cluster_mode(self) -> bool:
         return self.conf.get("spark.submit.deployMode") == "cluster"
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a command's flags can say about what to ship, where to keep it, and how to run on it."""
+
+    selection: Selection = Selection()
+    job: Job = Job()
+    store: str | None = None
+    shipment: str | None = None  # An id or a tag: run on that, and pack nothing.
+    public: bool = False
+    restart: bool = False
 
 
 @dataclass(frozen=True)

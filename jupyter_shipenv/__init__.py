@@ -1,0 +1,51 @@
+"""Ship a notebook's Python environment to Spark on YARN.
+
+In a notebook: ``%load_ext jupyter_shipenv``. In a program:
+
+>>> spark = jupyter_shipenv.ship().configure(SparkSession.builder).getOrCreate()
+"""
+
+# Executors and the launcher import this too, in any environment: the rest is loaded on first use.
+from __future__ import annotations
+
+from .node.aliases import path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .api import add, conf, configure, diff, remove, ship, spark_conf, start, status, stop, submit, sync
+    from .errors import ShipenvError
+    from .model import Shipment
+
+__all__ = [
+    "ShipenvError",
+    "Shipment",
+    "add",
+    "conf",
+    "configure",
+    "diff",
+    "path",
+    "remove",
+    "ship",
+    "spark_conf",
+    "start",
+    "status",
+    "stop",
+    "submit",
+    "sync",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import api
+
+    return getattr(api, name)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    from .frontends.magics import load
+
+    load(shell)

@@ -1,0 +1,165 @@
+"""The Python API. It shares its state with the magics, so the two can be mixed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .backends.flags import normalized
+from .errors import ShipenvError
+from .model import Job, Reporter, Request, Selection, Shipment
+from .sessions import queries
+from .sessions.additions import check_variable, parse_addition
+from .sessions.workspace import SHIPMENT_KEY, STORE_KEY, Workspace
+
+if TYPE_CHECKING:
+    from .shipping.changes import Changes
+
+__all__ = ["ShipenvError", "Shipment"]
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def _working(report: Reporter | None) -> Iterator[tuple[Workspace, Reporter]]:
+    workspace = Workspace.current()
+    if report:
+        yield workspace, report
+    else:
+        with workspace.display() as shown:
+            yield workspace, shown
+
+
+def _request(
+    *,
+    prefix: PathLike | None = None,
+    name: str | None = None,
+    exclude: Sequence[str] = (),
+    store: PathLike | None = None,
+    shipment: str | None = None,
+    conf: Mapping[str, object] | None = None,
+    env: Mapping[str, str] | None = None,
+    proxy_user: str | None = None,
+    restart: bool = False,
+) -> Request:
+    spark = {
+        key: str(value).lower() if isinstance(value, bool) else str(value)
+        for key, value in (conf or {}).items()
+    }
+    variables = {check_variable(name, "env"): value for name, value in (env or {}).items()}
+    return Request(
+        Selection(prefix and os.fspath(prefix) or None, name, _several(exclude)),
+        Job(normalized(spark), proxy_user=proxy_user, variables=variables),
+        store and os.fspath(store) or None,
+        shipment,
+        restart=restart,
+    )
+
+
+def _several(items: Sequence[str]) -> tuple[str, ...]:
+    return (items,) if isinstance(items, str) else tuple(items)
+
+
+def ship(prefix: PathLike | None = None, *, report: Reporter | None = None, **options: Any) -> Shipment:
+    """Ship this process's environment, or the one at `prefix`, as ``%shipenv pack`` does.
+
+    Options, here and below: `name`, `exclude`, `store`, `shipment`, `conf` (Spark's settings), `env`
+    and `proxy_user`. `report` gets each progress event.
+
+    >>> shipment = ship(exclude=["*.a"])
+    >>> spark = shipment.configure(SparkSession.builder).getOrCreate()
+    """
+    with _working(report) as (workspace, report):
+        return workspace.pack(_request(prefix=prefix, **options), report)
+
+
+def add(
+    path: PathLike, alias: str = "", *, variable: Sequence[str] = (), lib: bool = False, home: bool = False
+) -> str:
+    """Ship a folder, archive or file beside the environment, and return its alias.
+
+    >>> add("~/nltk_data", variable="NLTK_DATA")
+    """
+    addition = parse_addition(os.fspath(path), _several(variable), lib, home, alias)
+    with _working(None) as (workspace, report):
+        workspace.add(addition, report)
+    return addition.alias
+
+
+def remove(alias: str) -> None:
+    """Stop shipping what was added as `alias`."""
+    with _working(None) as (workspace, report):
+        workspace.remove(alias, report)
+
+
+def start(*, report: Reporter | None = None, **options: Any) -> Any:
+    """Return a ``SparkSession`` whose executors have the environment. `restart` replaces a running one.
+
+    >>> spark = start(conf={"spark.executor.instances": 4})
+    """
+    with _working(report) as (workspace, report):
+        session = workspace.start(_request(**options), report)
+    assert session
+    return session.spark
+
+
+def sync(*, report: Reporter | None = None) -> Shipment:
+    """Move the running session to the environment as it is now."""
+    with _working(report) as (workspace, report):
+        return workspace.sync(Request(), report, force=True)
+
+
+def stop() -> bool:
+    """Stop the session. Return whether there was one."""
+    return Workspace.current().stop()
+
+
+def submit(
+    script: PathLike,
+    arguments: Sequence[str] = (),
+    *,
+    detach: bool = False,
+    report: Reporter | None = None,
+    **options: Any,
+) -> str | None:
+    """Run a script in a process of its own. Return the application's id, where YARN has given one.
+
+    >>> submit("job.py", ["2027-01-01"], conf={"spark.submit.deployMode": "cluster"})
+    """
+    from .sessions.batch import script_program
+
+    program = script_program(Path(script), _several(arguments), detach=detach)
+    with _working(report) as (workspace, report):
+        return workspace.submit(_request(**options), program, report).application_id
+
+
+def status(**options: Any) -> queries.Status:
+    """Return the environment, the store, the last shipment, the additions and the session's application."""
+    return queries.status(Workspace.current(), _request(**options))
+
+
+def diff(**options: Any) -> Changes:
+    """Return the packages and files that have changed since the last shipment, or since `shipment`."""
+    with _working(None) as (workspace, report):
+        return queries.diff(workspace, _request(**options), report)[1]
+
+
+def conf(**options: Any) -> dict[str, str]:
+    """Ship, and return the settings for a ``spark-submit`` of your own."""
+    return ship(**options).spark_conf()
+
+
+def spark_conf(shipment: Shipment) -> dict[str, str]:
+    """See `Shipment.spark_conf`."""
+    return Workspace.current().conf_for(shipment)
+
+
+def configure(shipment: Shipment, builder: Any) -> Any:
+    """See `Shipment.configure`. Any shipment but the latest holds the session to exactly that one."""
+    workspace = Workspace.current()
+    workspace.prepare_process(workspace.route_for(Request()))
+    builder = builder.config(STORE_KEY, shipment.store)
+    return builder if workspace.is_latest(shipment) else builder.config(SHIPMENT_KEY, shipment.id)

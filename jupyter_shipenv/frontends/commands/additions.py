@@ -1,0 +1,38 @@
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+
+from ...sessions.additions import parse_addition
+from ..parser import Call
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("path", metavar="PATH[#ALIAS]", help="local, hdfs:// or s3://. Archives are unpacked")
+    parser.add_argument(
+        "--as", dest="variables", metavar="VAR", action="append", default=[], help="point a variable at it"
+    )
+    parser.add_argument("--lib", action="store_true", help="put it on sys.path and LD_LIBRARY_PATH")
+    parser.add_argument(
+        "--home", action="store_true", help="put it at the same place under the executors' HOME"
+    )
+
+
+def add(flags: Namespace, call: Call) -> str:
+    """
+    ~/nltk_data --as NLTK_DATA
+    factorial.zip#factorial --lib
+    ~/.cache/huggingface --home
+    """
+    addition = parse_addition(flags.path, flags.variables, flags.lib, flags.home)
+    call.workspace.add(addition, call.report)
+    return f"{addition.source} ships as ./{addition.alias}. Code finds it with jupyter_shipenv.path({addition.alias!r})."
+
+
+def remove_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("alias", metavar="ALIAS")
+
+
+def remove(flags: Namespace, call: Call) -> str:
+    """nltk_data"""
+    call.workspace.remove(flags.alias, call.report)
+    return f"{flags.alias} no longer ships."

@@ -1,0 +1,125 @@
+"""The driver's JVM in a kernel. It starts while we pack, and is replaced when its settings must change."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import struct
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from ..backends.flags import DEPLOY_MODE
+from ..backends.process import SparkSubmit
+from ..cache import Cache
+from .driver_side import jvm_folder
+from .route import Route
+from .scratch import Scratch
+
+# Read from the JVM's own properties, and not from a context's settings.
+_READ_BY_THE_JVM = ("spark.hadoop.", "spark.kerberos.")
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+class Gateway:
+    current: ClassVar[Gateway | None] = None
+
+    @classmethod
+    def for_route(cls, route: Route) -> Gateway:
+        """Return a JVM that has, or is about to have, the route's settings. No context may be running."""
+        conf = {key: value for key, value in route.conf.items() if key != "spark.app.name"} | {
+            DEPLOY_MODE: "client"
+        }
+        ours = ("SHIPENV_", "PYSPARK_")
+        environ = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+        identity = (conf, route.job.proxy_user, os.getcwd(), environ)
+        if not (cls.current and cls.current._identity == identity and cls.current._is_usable()):
+            cls.end_any()
+            cls.current = cls(route, conf, identity)
+        return cls.current
+
+    @classmethod
+    def end_any(cls) -> None:
+        """End the JVM that pyspark is attached to, whoever started it."""
+        if pyspark := sys.modules.get("pyspark"):
+            context = pyspark.SparkContext
+            gateway, context._gateway, context._jvm = context._gateway, None, None
+            if gateway:
+                gateway.close()
+                if process := getattr(gateway, "proc", None):
+                    process.stdin.close()  # It exits at that.
+        if cls.current:
+            cls.current._end()
+            cls.current = None
+
+    def __init__(self, route: Route, conf: Mapping[str, str], identity: object) -> None:
+        self._identity = identity
+        self._scratch = Scratch(Cache(route.settings.cache_dir))
+        self._address_file = self._scratch.path / "address"
+        self._attached: Any = None
+        self.cwd = jvm_folder(route, self._scratch)
+        self.conf: dict[str, str] = {}  # As spark-submit has resolved it.
+        self.submit = SparkSubmit(
+            route.installation,
+            conf,
+            ["pyspark-shell"],
+            self._scratch.path,
+            proxy_user=route.job.proxy_user,
+            variables={
+                "_PYSPARK_DRIVER_CONN_INFO_PATH": str(self._address_file),
+                "PYSPARK_DRIVER_PYTHON": sys.executable,
+            },
+            cwd=self.cwd,
+            interactive=True,
+        )
+        atexit.register(self._scratch.remove)
+
+    def _is_usable(self) -> bool:
+        pyspark = sys.modules.get("pyspark")
+        return self.submit.process.poll() is None and (
+            not pyspark or pyspark.SparkContext._gateway is self._attached
+        )
+
+    def attach(self) -> bool:
+        """Wait for the JVM, and make it pyspark's. Return False if it has died."""
+        from pyspark import SparkConf, SparkContext
+        from pyspark.java_gateway import launch_gateway
+
+        if self._attached:
+            return True
+        while not self._address_file.exists():
+            if self.submit.process.poll() is not None:
+                return False
+            time.sleep(0.01)
+        address = self._address_file.read_bytes()  # The port; the secret's length; the secret.
+        port = struct.unpack_from("!i", address)[0]
+        with environment({"PYSPARK_GATEWAY_PORT": str(port), "PYSPARK_GATEWAY_SECRET": address[8:].decode()}):
+            self._attached = launch_gateway()
+        self._attached.proc = self.submit.process
+        SparkContext._ensure_initialized(gateway=self._attached)
+        self.conf = dict(SparkConf().getAll())
+        # Or they would come back in every later context, as if its maker had asked for them.
+        for key in self.conf:
+            if not key.startswith(_READ_BY_THE_JVM):
+                self._attached.jvm.System.clearProperty(key)
+        return True
+
+    def _end(self) -> None:
+        self.submit.end()
+        self._scratch.remove()
+        atexit.unregister(self._scratch.remove)

@@ -1,0 +1,132 @@
+"""The session that ``shipenv start`` holds in a terminal, and how other calls of the command reach it."""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from ..cache import digest
+from ..errors import BadInput, ClusterError, ShipenvError
+from ..model import Event, Note, Reporter, Request
+from .workspace import Workspace
+
+_FAILED = "!"
+
+
+def state_folder() -> Path:
+    """What the command keeps for this environment from one call to the next."""
+    return user_state_path("jupyter-shipenv") / digest(sys.prefix)[:12]
+
+
+@contextmanager
+def _address() -> Iterator[str]:
+    """A socket's path may have only 107 bytes, so go through the folder's descriptor."""
+    state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = os.open(state_folder(), os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{digest(os.uname().nodename)[:8]}.socket"
+    finally:
+        os.close(folder)
+
+
+def is_running() -> bool:
+    with _address() as address, socket.socket(socket.AF_UNIX) as client:
+        return client.connect_ex(address) == 0
+
+
+def ask(command: str) -> str:
+    """Have the session ``sync``, ``stop`` or give its ``status``. Return what it says."""
+    with _address() as address, socket.socket(socket.AF_UNIX) as client:
+        if client.connect_ex(address):
+            raise BadInput(
+                "There is no session.", "No shipenv start is running for this environment.", "shipenv start"
+            )
+        client.sendall(command.encode())
+        answer = client.makefile("rb").read().decode()
+    if answer.startswith(_FAILED):
+        raise ClusterError(answer[1:])
+    return answer
+
+
+def hold_session(workspace: Workspace, request: Request, report: Reporter) -> None:
+    """Start a session. At a terminal, give a Python prompt with it. Otherwise keep it until it is stopped."""
+    if is_running():
+        if not request.restart:
+            raise BadInput(
+                "A session is running already.", "Another shipenv start holds it.", "Add --restart."
+            )
+        ask("stop")
+    with _address() as address, socket.socket(socket.AF_UNIX) as server:
+        with suppress(FileNotFoundError):
+            os.unlink(address)
+        try:
+            workspace.start(request, report)
+            server.bind(address)
+            server.listen()
+            if sys.stdin.isatty():
+                threading.Thread(target=_serve, args=(server, workspace), daemon=True).start()
+                _prompt(workspace, report)
+            else:
+                report(Note("The session is ready. End it with: shipenv stop"))
+                _serve(server, workspace)
+        finally:
+            workspace.stop()
+
+
+def _prompt(workspace: Workspace, report: Reporter) -> None:
+    import code
+
+    class Console(code.InteractiveConsole):
+        def push(self, line: str) -> bool:
+            workspace.note_imports(line)
+            try:
+                if workspace.is_out_of_date():
+                    workspace.catch_up(report)
+            except ShipenvError as error:
+                self.write(f"{error}\n")
+                return False
+            return super().push(line)
+
+    with suppress(ImportError):
+        import readline  # noqa: F401  Gives the prompt its editing keys.
+    Console(workspace.namespace).interact("spark and sc are ready. Ctrl-D ends the session.", "")
+
+
+def _serve(server: socket.socket, workspace: Workspace) -> None:
+    command = ""
+    while command != "stop":
+        with server.accept()[0] as client:
+            command = client.recv(64).decode()
+            try:
+                answer = _do(command, workspace) if command else ""
+            except ShipenvError as error:
+                answer = f"{_FAILED}{error}"
+            with suppress(BrokenPipeError):
+                client.sendall(answer.encode(errors="replace"))
+    server.close()
+
+
+def _do(command: str, workspace: Workspace) -> str:
+    notes = []
+
+    def collect(event: Event) -> None:
+        if isinstance(event, Note):
+            notes.append(event.text)
+
+    if command == "stop":
+        workspace.stop()
+        return "Stopped."
+    if command == "sync":
+        workspace.additions.reload()
+        workspace.sync(Request(), collect, force=True)
+    session = workspace.session
+    if session and session.shipment:
+        notes.append(f"Session: {session.sc.applicationId}, on shipment {session.shipment.id}")
+    return "\n".join(notes)

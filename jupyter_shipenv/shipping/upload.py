@@ -1,0 +1,181 @@
+"""Packs the new layers straight into the store, several at once, and publishes the shipment."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import TypeVar
+
+from ..cache import FileMemo, digest
+from ..errors import StoreError, UploadInterrupted
+from ..layers.launcher import launcher_archive, node_code
+from ..layers.listing import Listing
+from ..layers.planner import Bundle, bytes_by_owner, describe, order_for
+from ..layers.workers import Workers, usable_cores
+from ..model import EXECUTABLE, FILE, Addition, Layer, Manifest, Reporter, Snapshot, Transfer
+from .shelf import Shelf
+
+T = TypeVar("T")
+
+_IN_PROCESS_BYTES = 16 << 20
+_BEST_COMPRESSION = 8  # Only a store that could not even hold this fraction is refused beforehand.
+_LISTED_PACKAGES = 40
+_LISTED_HELD_BACK = 200
+_ATTEMPTS = 4
+
+
+class _Stopped(Exception):
+    """Another layer has failed, or the user has interrupted."""
+
+
+def retrying(upload: Callable[[], T]) -> T:
+    """A stream cannot be resumed: the whole file is made and sent again."""
+    for attempt in range(1, _ATTEMPTS):
+        try:
+            return upload()
+        except UploadInterrupted:
+            time.sleep(2**attempt / 2)
+    return upload()
+
+
+class Uploader:
+    def __init__(
+        self, snapshot: Snapshot, shelf: Shelf, hashes: FileMemo[str], report: Reporter, uploaded: set[str]
+    ) -> None:
+        """The names of the layers that get stored are added to `uploaded`."""
+        self.snapshot = snapshot
+        self.shelf = shelf
+        self.hashes = hashes
+        self.report = report
+        self.uploaded = uploaded
+        self.stopping = threading.Event()
+
+    def publish(self, bundles: Sequence[Bundle], additions: tuple[Addition, ...]) -> Manifest:
+        snapshot, shelf = self.snapshot, self.shelf
+        new = self._store_all(
+            sorted((bundle for bundle in bundles if not bundle.stored), key=lambda item: -item.weight)
+        )
+        layers = {bundle.stored or new[bundle]: bundle for bundle in bundles}
+        python = snapshot.plan["env"]["interpreter"]
+        interpreter = next(layer for layer, bundle in layers.items() if python in bundle.paths)
+        ordered = sorted(
+            layers, key=lambda layer: (layer != interpreter, layer.group != "env", -layer.bytes, layer.name)
+        )
+        identity = ([layer.name for layer in ordered], snapshot.plan, repr(additions), node_code())
+        shipment_id = digest(identity)[:12]
+        finished = [layer for layer in (*shelf.unfinished, *new.values()) if layer in layers]
+        if manifest := shelf.renew(shipment_id):
+            return manifest
+        archive = launcher_archive(shipment_id, snapshot, ordered, interpreter)
+        manifest = Manifest(
+            id=shipment_id,
+            created=time.time(),
+            layers=tuple(ordered),
+            launcher=retrying(lambda: self._store_launcher(shipment_id, archive)),
+            roots=snapshot.roots,
+            additions=additions,
+            packages=snapshot.packages,
+            package_bytes=dict(
+                bytes_by_owner(snapshot, list(snapshot.entries)).most_common(_LISTED_PACKAGES)
+            ),
+            held_back=dict(list(snapshot.held_back.items())[-_LISTED_HELD_BACK:]),
+            facts=snapshot.facts,
+        )
+        shelf.catalog.publish(manifest, finished)
+        return manifest
+
+    def _store_all(self, bundles: Sequence[Bundle]) -> dict[Bundle, Layer]:
+        weight = sum(bundle.weight for bundle in bundles)
+        count = min(usable_cores(), len(bundles)) if weight > _IN_PROCESS_BYTES else 0
+        workers = Workers(count)
+        # More threads than workers: while one waits for the store to finish a file, the worker moves on.
+        pool = ThreadPoolExecutor(max(count + 2, 4))
+        try:
+            transfers = self._announce(bundles)
+            if count:
+                self._check_space(sum(transfer.total for transfer in transfers))
+            futures = {
+                pool.submit(retrying, lambda pair=pair: self._store(workers, *pair)): pair[0]  # type: ignore[misc]
+                for pair in zip(bundles, transfers, strict=True)
+            }
+            return {futures[future]: future.result() for future in as_completed(futures)}
+        finally:
+            self.stopping.set()
+            workers.stop()
+            pool.shutdown(cancel_futures=True)
+            workers.close()
+
+    def _announce(self, bundles: Sequence[Bundle]) -> list[Transfer]:
+        transfers: dict[str, Transfer] = {}
+        for number, bundle in enumerate(bundles, 1):
+            label = describe(self.snapshot, bundle.paths)
+            label = f"{label} ({number})" if label in transfers else label
+            transfers[label] = Transfer(
+                label, 0, sum(self.snapshot.entries[path].size for path in bundle.paths), 0
+            )
+            self.report(transfers[label])
+        return list(transfers.values())
+
+    def _check_space(self, unpacked: int) -> None:
+        space = self.shelf.store.space()
+        if space and unpacked // _BEST_COMPRESSION * space.replicas > space.free:
+            from humanize import naturalsize
+
+            raise StoreError(
+                f"{self.shelf.store.url} has no room for this environment.",
+                cause=f"{naturalsize(max(space.free, 0))} is left of its quota or disk, and "
+                f"{naturalsize(unpacked)} is to be compressed into it, {space.replicas} times over.",
+                fix="Free some (%shipenv gc --older-than 7), or name another --store.",
+            )
+
+    def _store(self, workers: Workers, bundle: Bundle, transfer: Transfer) -> Layer:
+        if self.stopping.is_set():
+            raise _Stopped
+        snapshot, order = self.snapshot, order_for(self.snapshot, bundle)
+        sent = 0
+        with self.shelf.store.upload("layers", replicated=True) as upload:
+
+            def emit(data: bytes, read: int) -> None:
+                nonlocal sent
+                if self.stopping.is_set():
+                    raise _Stopped
+                upload.write(data)
+                sent += len(data)
+                self.report(Transfer(transfer.label, read, transfer.total, sent))
+
+            written = workers.write(order, emit)
+            name = f"{written.key}-{os.urandom(4).hex()}"
+            info = upload.commit(f"{name}.tar.gz")
+        aliases = {path.split("/")[1] for path in bundle.paths} if bundle.group == "data" else ()
+        contents = describe(snapshot, bundle.paths)
+        layer = Layer(
+            name,
+            bundle.group,
+            info.bytes,
+            info.modified,
+            written.unpacked_bytes,
+            written.files,
+            contents,
+            tuple(sorted(aliases)),
+        )
+        listing = Listing(order.old_paths, written.items)
+        self.shelf.catalog.add_layer(layer, listing.encode(), snapshot.facts.prefix)
+        self.shelf.cache.put(("listing", layer.key), tuple(listing))
+        for path, kind, _, value in written.items:
+            if kind in (FILE, EXECUTABLE):
+                self.hashes.learn(snapshot.entries[path], value)
+        self.uploaded.add(name)
+        return layer
+
+    def _store_launcher(self, shipment_id: str, archive: bytes) -> Layer:
+        name = f"{shipment_id}-{os.urandom(4).hex()}"
+        with self.shelf.store.upload("layers", replicated=True) as upload:
+            upload.write(archive)
+            info = upload.commit(f"{name}.tar.gz")
+        self.uploaded.add(name)
+        return Layer(
+            name, "launcher", info.bytes, info.modified, len(archive), len(node_code()), "the launcher"
+        )
