@@ -66,7 +66,7 @@ def explain(
             footer += f" (Not read just now: {problem.symptom})"
         else:
             sources += sources_of(logs)
-            footer += f" (Not read just now: {logs.problems[0]})" if logs.problems else ""
+            footer += f" (Not read just now: {logs.problems[0].symptom})" if logs.problems else ""
     elif application_id and not has_logs:
         footer = f"Full log: %shipenv logs {application_id}, on a machine with Hadoop's configuration"
     if has_logs and (node := node_in("\n".join(source.text for source in sources))):

@@ -137,7 +137,7 @@ def check_yarn(yarn: yarn_api.Yarn, conf: Mapping[str, str]) -> None:
         ):
             cache.put(key, largest := tuple(yarn.largest_container()))
     except ClusterError as error:
-        if isinstance(error, yarn_api.Unreachable) or "kinit" in error.fix:
+        if isinstance(error, yarn_api.Unreachable) or getattr(error, "is_login", False):
             raise
         raise _Unanswered(f"{error.symptom} {error.cause}") from error
     resources.check_size(requests, Resources(*largest))

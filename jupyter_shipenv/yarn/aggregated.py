@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .access import Access
-from .rpc import attached, java_id, java_set, listed
+from .rpc import attached, java_id, java_set
 
 _PACKAGE = "org.apache.hadoop.yarn.logaggregation"
 
@@ -16,8 +16,7 @@ def list_containers(access: Access, application_id: str, owner: str | None) -> d
     """Return each container's node."""
     with _reading(access, application_id, owner) as (_, controller, request):
         return {
-            meta.getContainerId(): meta.getNodeId()
-            for meta in listed(controller.readAggregatedLogsMeta(request))
+            meta.getContainerId(): meta.getNodeId() for meta in controller.readAggregatedLogsMeta(request)
         }
 
 

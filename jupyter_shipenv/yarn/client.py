@@ -135,6 +135,10 @@ class Yarn:
                 return answer
             except ClusterError as error:
                 self.web_problem = error
+            except (
+                KeyError
+            ) as error:  # The JSON differs between versions and vendors. The client port does not.
+                self.web_problem = ClusterError(f"YARN's web port answered without the field {error}.")
         if not first_of(self.managers, Manager.accepts_clients):
             self._cache.put(self._closed_key, 0)
             raise self._unreachable()

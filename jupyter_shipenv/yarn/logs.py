@@ -18,10 +18,11 @@ from .records import Container, Report
 LOG_NAMES = ("prelaunch.err", "stderr", "stdout")
 TAIL_BYTES = 256_000
 _AGGREGATION_SECONDS = 15
+_MOST_GUESSES = 8
 _CONTAINER = r"container_(?:e\d+_)?\d+_\d+_\d+_\d+"
 _PLACED = re.compile(rf"({_CONTAINER}) on host:? ([\w-]+(?:\.[\w-]+)*)")
 _FAILED = re.compile(rf"(?:bad node|marked as failed): ({_CONTAINER})|({_CONTAINER}) .*exit status: (?!0\b)")
-_CONTENTS = re.compile(rb"(?s)LogLength: ?(\d+)\nLogContents:\n(.*)\nEnd of LogType:")
+_CONTENTS = re.compile(rb"(?s)LogLength: ?(\d+)\nLogContents:\n(.*)End of LogType:")
 
 
 class LogFile(NamedTuple):
@@ -37,7 +38,7 @@ class Logs:
     report: Report | None
     files: list[LogFile] = field(default_factory=list)  # The master's, then those of containers that failed.
     unread: list[str] = field(default_factory=list)  # The ids of further containers.
-    problems: list[str] = field(default_factory=list)  # Why a container's logs could not be had.
+    problems: list[ClusterError] = field(default_factory=list)  # Why a container's logs could not be had.
 
 
 def read_logs(
@@ -90,27 +91,33 @@ class _Reader:
     def read(self, containers: Sequence[Container]) -> list[LogFile]:
         nodes = self.yarn.nodes() if not all(container.web_address for container in containers) else []
 
-        def from_node(container: Container) -> list[LogFile] | str:
-            beside = [node.web_address for node in nodes if node.host == container.host]
+        def from_node(container: Container) -> list[LogFile] | ClusterError:
+            # Hadoop's client port does not tell the host of a master that never registered.
+            guesses = [] if container.host or len(nodes) > _MOST_GUESSES else nodes
+            beside = [node.web_address for node in nodes if node.host == container.host or node in guesses]
             return self._from_nodes(container, [container.web_address] if container.web_address else beside)
 
         with ThreadPoolExecutor(8) as pool:
             answers = list(pool.map(from_node, containers))
         files = []
         for container, answer in zip(containers, answers, strict=True):
-            if isinstance(answer, str):
+            if isinstance(answer, ClusterError):
                 found = self._from_aggregate(container)
-                if found is None and answer not in self.logs.problems:
+                if found is None and str(answer) not in map(str, self.logs.problems):
                     self.logs.problems.append(answer)
                 files += found or []
             else:
                 files += answer
         return files
 
-    def _from_nodes(self, container: Container, addresses: Iterable[str]) -> list[LogFile] | str:
+    def _from_nodes(self, container: Container, addresses: Iterable[str]) -> list[LogFile] | ClusterError:
         """Return the files, or the reason why not."""
         access = self.yarn.access
-        problem = f"No running node has the logs of {container.id}."
+        problem = ClusterError(
+            f"No node has the logs of {container.id}.",
+            "It never started, or its node is gone or has removed them.",
+            "To keep logs for longer, the administrator can turn on yarn.log-aggregation-enable.",
+        )
         for address in addresses:
             web = access.web(f"{access.scheme}://{address}", "The NodeManager")
             answers = {}
@@ -127,13 +134,12 @@ class _Reader:
                     )
                     answers[name] = response.content if response.status_code == 200 else b""
             except ClusterError as error:
-                problem = f"{error.symptom} {error.cause}"
+                problem = error
                 continue
             # A part may be missing because the node is just removing them all.
-            files = _parse(container, answers)
+            files = _parse(container, answers, self.tail)
             if len(files) == len(LOG_NAMES) or (files and not self._is_aggregating()):
                 return files
-            problem = f"{container.host} no longer has the logs, or never started the container."
         return problem
 
     def _is_aggregating(self) -> bool:
@@ -149,7 +155,7 @@ class _Reader:
         answers = read_files(
             self.yarn.access, self.logs.application_id, self._owner, container.id, node, LOG_NAMES, self.tail
         )
-        return _parse(container, answers)
+        return _parse(container, answers, self.tail)
 
     @property
     def _owner(self) -> str | None:
@@ -173,13 +179,13 @@ class _Reader:
                 self._aggregated = list_containers(self.yarn.access, logs.application_id, self._owner)
             except ClusterError as error:
                 self._aggregated = {}
-                logs.problems.append(f"{error.symptom} {error.cause}")
+                logs.problems.append(error)
         return self._aggregated
 
 
-def _parse(container: Container, answers: dict[str, bytes]) -> list[LogFile]:
+def _parse(container: Container, answers: dict[str, bytes], tail: int) -> list[LogFile]:
     return [
-        LogFile(container, name, found[2].decode(errors="replace"), int(found[1]))
+        LogFile(container, name, found[2][: min(tail, int(found[1]))].decode(errors="replace"), int(found[1]))
         for name, answer in answers.items()
         if (found := _CONTENTS.search(answer))
     ]

@@ -74,7 +74,8 @@ class RestApi:
     def _own_name(self) -> str:
         if not self._access.installation.is_kerberized or self._access.user:
             return self._access.plain_user
-        return str(self._ask("GET", "/userinfo")["clusterUserInfo"]["requestedUser"])
+        answer = self._ask("GET", "/userinfo")
+        return str(answer.get("clusterUserInfo", answer)["requestedUser"])
 
     def _ask(
         self, method: str, path: str, *, query: Any = None, may_be_missing: bool = False, json: Any = None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from ..jvm import JavaError, hadoop_jvm
+from ..jvm import Java, JavaError, hadoop_jvm
 from .access import Access
 from .records import ACTIVE_STATES, Container, Node, Queue, Report, Resources
 
@@ -18,16 +18,13 @@ _IMPATIENT = {
     "yarn.client.failover-max-attempts": "6",
     "yarn.client.failover-sleep-base-ms": "200",
     "yarn.client.failover-sleep-max-ms": "1000",
-    "ipc.client.connect.max.retries": "0",
-    "ipc.client.connect.max.retries.on.timeouts": "0",
-    "ipc.client.connect.timeout": "3000",
     "yarn.timeline-service.enabled": "false",  # Its client needs jars that Spark does not have.
     "yarn.timeline-service.generic-application-history.enabled": "false",
 }
 
 
 @contextmanager
-def attached(access: Access, purpose: str) -> Iterator[tuple[Any, Any]]:
+def attached(access: Access, purpose: str) -> Iterator[tuple[Java, Any]]:
     """Yield the JVM and YARN's configuration in it."""
     principal, keytab = access.keytab_login
     jvm = hadoop_jvm(
@@ -37,15 +34,14 @@ def attached(access: Access, purpose: str) -> Iterator[tuple[Any, Any]]:
 
         def configure() -> Any:
             conf = java.new(f"{_YARN}.conf.YarnConfiguration", java.conf)
-            timeout = {"ipc.client.rpc-timeout.ms": str(int(access.settings.timeout * 1000))}
-            for key, value in {**access.overrides, **_IMPATIENT, **timeout}.items():
+            for key, value in {**access.overrides, **_IMPATIENT}.items():
                 conf.set(key, value)
             return conf
 
         yield java, java.kept(("yarn conf", *access.overrides.items()), configure)
 
 
-def java_id(java: Any, application_id: str) -> Any:
+def java_id(java: Java, application_id: str) -> Any:
     return java.static(f"{_YARN}.api.records.ApplicationId", "fromString", application_id)
 
 
@@ -68,10 +64,16 @@ class RpcApi:
             if tag:
                 request.setApplicationTags(java_set(java, [tag]))
             if active:
-                request.setApplicationStates(java_set(java, ACTIVE_STATES))
+                # The overload that takes names is ignored by some versions.
+                states = [
+                    java.constant(f"{_YARN}.api.records.YarnApplicationState", s) for s in ACTIVE_STATES
+                ]
+                request.setApplicationStates(
+                    java.static("java.util.EnumSet", "copyOf", java_set(java, states))
+                )
             if own:
                 request.setUsers(java_set(java, [java.user]))
-            return [_report(report) for report in listed(client.getApplications(request))]
+            return [_report(report) for report in client.getApplications(request)]
 
     def kill(self, application_id: str) -> None:
         with self._client() as (java, client):
@@ -83,7 +85,7 @@ class RpcApi:
             root = Queue("root", is_leaf=False, is_open=True, may_grow=True, largest=None, ceiling=None)
             return [
                 root,
-                *(queue for top in listed(client.getRootQueueInfos()) for queue in _queues(top, "root")),
+                *(queue for top in client.getRootQueueInfos() for queue in _queues(top, "root")),
             ]
 
     def largest_container(self) -> Resources:
@@ -94,12 +96,11 @@ class RpcApi:
 
     def nodes(self) -> Sequence[Node]:
         with self._client() as (java, client):
-            state = java.static(f"{_YARN}.api.records.NodeState", "valueOf", "RUNNING")
-            states = java.static("java.lang.reflect.Array", "newInstance", state.getClass(), 1)
-            states[0] = state
+            state = f"{_YARN}.api.records.NodeState"
+            states = java.array(state, java.constant(state, "RUNNING"))
             return [
                 Node(node.getNodeId().getHost(), node.getHttpAddress(), _resources(node.getCapability()))
-                for node in listed(client.getNodeReports(states))
+                for node in client.getNodeReports(states)
             ]
 
     def containers(self, application_id: str) -> Sequence[Container]:
@@ -111,16 +112,16 @@ class RpcApi:
                 return []
             master_id = master.toString() if master else None
             found = {master_id: Container(master_id, "", is_master=True)} if master_id else {}
-            for container in listed(client.getContainers(attempt)):
+            for container in client.getContainers(attempt):
                 name, host = container.getContainerId().toString(), container.getAssignedNode().getHost()
                 address = container.getNodeHttpAddress().rpartition("/")[2]
                 found[name] = Container(name, host, address, name == master_id)
-            if master_id and not found[master_id].host:
-                found[master_id] = found[master_id]._replace(host=application.getHost().partition("/")[0])
+            if master_id and not found[master_id].host and (host := application.getHost()) != "N/A":
+                found[master_id] = found[master_id]._replace(host=host.partition("/")[0])
             return list(found.values())
 
     @contextmanager
-    def _client(self) -> Iterator[tuple[Any, Any]]:
+    def _client(self) -> Iterator[tuple[Java, Any]]:
         with attached(self._access, "ask YARN") as (java, conf):
 
             def start() -> Any:
@@ -132,11 +133,7 @@ class RpcApi:
             yield java, java.kept(("yarn client", *self._access.overrides.items()), start)
 
 
-def listed(collection: Any) -> list[Any]:
-    return list(collection.toArray()) if collection is not None else []
-
-
-def java_set(java: Any, items: Sequence[str]) -> Any:
+def java_set(java: Java, items: Sequence[object]) -> Any:
     result = java.new("java.util.HashSet")
     for item in items:
         result.add(item)
@@ -158,7 +155,7 @@ def _report(report: Any) -> Report:
         state=report.getYarnApplicationState().name(),
         outcome=report.getFinalApplicationStatus().name(),
         diagnostics=report.getDiagnostics() or "",
-        tags=frozenset(listed(report.getApplicationTags())),
+        tags=frozenset(report.getApplicationTags()),
         started=report.getStartTime(),
         tracking_url=url if "://" in url else "",
         containers=usage.getNumUsedContainers() if usage else 0,
@@ -169,7 +166,7 @@ def _report(report: Any) -> Report:
 
 def _queues(queue: Any, parent: str) -> Iterator[Queue]:
     path = f"{parent}.{queue.getQueueName().rpartition('.')[2]}"
-    children = listed(queue.getChildQueues())
+    children = list(queue.getChildQueues() or ())
     partitions = None if queue.getDefaultNodeLabelExpression() else queue.getQueueConfigurations()
     share = partitions.get("") if partitions else None
     most = share.getEffectiveMaxCapacity() if share and share.getAbsoluteMaxCapacity() < 1 else None
