@@ -132,7 +132,7 @@ def check_aliases(pairs: Iterable[tuple[str, str]]) -> None:
         if re.search(r"""[/"`$\\\x00-\x1f]""", alias) or not 0 < len(os.fsencode(alias)) <= 200:
             raise BadInput(
                 f"{alias!r} cannot be an alias.",
-                cause="""An alias is one short file name, with none of / " ` $ \\: YARN puts it in a shell script.""",
+                cause="""It is one short file name without / " ` $ \\, as YARN puts it in a script.""",
                 fix=f"Choose another: {source}#ALIAS",
             )
         if "*" not in alias and seen.setdefault(alias, source) != source:

@@ -23,7 +23,7 @@ _PASTED = {
 
 
 def split(line: str, namespace: Mapping[str, Any]) -> list[str]:
-    """A variable's value is never split or read again, and single quotes keep ``$`` and braces as they are."""
+    """A variable's value is never split or read again. Single quotes keep ``$`` and braces as they are."""
     words: list[str] = []
     word: str | None = None
     line = re.sub(r"\\\r?\n", " ", line)

@@ -10,6 +10,7 @@ from blake3 import blake3
 from isal import isal_zlib
 
 HASH_BYTES = 16
+CORRUPT: type[Exception] = isal_zlib.error  # type: ignore[assignment]
 Item = tuple[str, str, int, str]  # Path, kind, size, and the content's hash or the link's target.
 
 
@@ -31,6 +32,6 @@ def decode_listing(stored: bytes, key: str) -> Listing | None:
     """Return None if it is damaged."""
     try:
         text = isal_zlib.decompress(stored, wbits=31)
-    except isal_zlib.error:
+    except CORRUPT:
         return None
     return Listing(**json.loads(text)) if blake3(text).hexdigest(HASH_BYTES) == key else None

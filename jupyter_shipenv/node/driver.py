@@ -72,7 +72,7 @@ class Mailbox:
 
 
 class Relay(threading.Thread):
-    """Copies stdout and stderr, of child processes too, to the mailbox. Ends the job if the notebook has gone."""
+    """Copies all that is printed to the mailbox. Ends the job if the notebook has gone."""
 
     def __init__(self, mailbox: Mailbox) -> None:
         super().__init__(daemon=True)
@@ -196,7 +196,7 @@ def _start_session() -> Any:
 def _execute(source: bytes, filename: str, namespace: dict[str, Any], show_last: bool) -> None:
     import ast
 
-    tree = compile(source, filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    tree = ast.parse(source, filename)
     last = tree.body.pop() if show_last and tree.body and isinstance(tree.body[-1], ast.Expr) else None
     exec(compile(tree, filename, "exec", dont_inherit=True), namespace)
     if last:

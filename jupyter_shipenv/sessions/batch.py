@@ -274,7 +274,7 @@ def _outcome(
             raise JobFailed(
                 "The job succeeded, but its -o values cannot be loaded here.", cause, "Return plain values."
             ) from error
-    error = diagnosis.explain(
+    failure = diagnosis.explain(
         record.get("failure") or f"{status.diagnostics}\n{application.log()}",
         symptom=f"The job failed{f' ({status.id})' if status.id else ''}.",
         application_id=status.id,
@@ -282,5 +282,5 @@ def _outcome(
         shipment=shipment,
         user=route.job.proxy_user,
     )
-    error.exit_code = record.get("code", 1)
-    raise error
+    failure.exit_code = record.get("code", 1)
+    raise failure

@@ -39,7 +39,7 @@ def original_python(route: Route, folder: Path) -> str:
 
 
 def plans_in_python(installation: Installation) -> bool:
-    """Spark 4's driver runs the executors' Python too, by the same relative path, as for a UDTF's ``analyze``."""
+    """Spark 4's driver runs the executors' Python too, by its relative path, as for a UDTF's analyze."""
     return installation.spark_version >= (4,)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from ..backends.conf import resources
 from ..backends.flags import ARCHIVES, DEPLOY_MODE, FILES
 from ..errors import BadInput, StoreError
+from ..layers.listing import CORRUPT
 from ..model import Layer, Shipment
 from ..node.move import write_script
 from ..node.view import point
@@ -73,7 +74,7 @@ def _unpack(layer: Layer, shelf: Shelf) -> Path:
         command = ["tar", "--extract", "--no-same-owner", "--file", "-", "--directory", str(folder)]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as tar:
             assert tar.stdin
-            with suppress(BrokenPipeError, isal_zlib.error):
+            with suppress(BrokenPipeError, CORRUPT):
                 for piece in shelf.catalog_of(layer).store.download(layer_path(layer)):
                     while data := inflater.decompress(piece, 1 << 20):
                         tar.stdin.write(data)
@@ -83,7 +84,7 @@ def _unpack(layer: Layer, shelf: Shelf) -> Path:
             raise StoreError(
                 f"Cannot unpack {layer_path(layer)} ({layer.contents}).",
                 cause=errors[:300] or "Its checksum is wrong.",
-                fix=f"See that {shelf.cache.path} has room. If the layer is damaged, delete it and pack again.",
+                fix=f"See that {shelf.cache.path} has room. Delete a damaged layer, and pack again.",
             )
         # As under YARN, a job must not change a file that later jobs share.
         subprocess.run(["find", folder, "-type", "f", "-exec", "chmod", "a-w", "{}", "+"], check=True)

@@ -29,8 +29,9 @@ def move_session(
     changes = between(old.manifest, shipment.manifest, session.shelf, route.shelf) if old else Changes({}, {})
     if not force and (imported := imported_upgrades(changes)):
         text = (
-            f"The executors stay on the old environment, to match this kernel: it has imported {_some(imported)}, "
-            "which has since been upgraded or removed. Restart the kernel, or move them anyway: %shipenv sync"
+            f"The executors stay on the old environment, to match this kernel: it has imported "
+            f"{_some(imported)}, which has since been upgraded or removed. Until they move, no later change "
+            "reaches them. Restart the kernel, or move them anyway: %shipenv sync"
         )
         report(Note(text, warning=True))
         return

@@ -104,7 +104,7 @@ class Route:
 
     @cached_property
     def own_shelf(self) -> Shelf:
-        """For Spark's jars and a driver's mailbox: a store that the user can write to and the nodes can reach."""
+        """For Spark's jars and a driver's mailbox: a store that we can write to and the nodes can reach."""
         is_out_of_reach = self.kind == "yarn" and self.shelf.store.url.startswith(("file:", "s3:"))
         may_be_anothers = self.kind in ("local", "yarn") and self.request.shipment and self.request.store
         if not (is_out_of_reach or may_be_anothers):

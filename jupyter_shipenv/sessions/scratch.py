@@ -12,7 +12,7 @@ from ..cache import Cache
 
 
 class Scratch:
-    """It is in the cache, so that hard links to unpacked layers work. The next one removes a dead process's."""
+    """It is in the cache, so that hard links to layers work. The next one removes a dead process's."""
 
     def __init__(self, cache: Cache) -> None:
         parent = cache.folder("sessions")

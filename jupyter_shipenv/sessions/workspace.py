@@ -90,7 +90,7 @@ class Workspace:
         self._imports |= imported_names(source)
 
     def pack(self, request: Request, report: Reporter, *, for_this_process: bool = True) -> Shipment:
-        """Ship, and have this process's Spark contexts use the result. With no prefix, ship its own environment."""
+        """Ship, and have this process's Spark contexts use the result. With no prefix, ship its own."""
         with self.lock:
             before = self.request
             self.request = replace(before, selection=replace(before.selection, prefix=None, name=None))
@@ -129,7 +129,7 @@ class Workspace:
                 raise
 
     def start(self, request: Request, report: Reporter, *, create: bool = True) -> LiveSession | None:
-        """Bring the session up to date, or start one. Without `create`, leave that to the caller's own code."""
+        """Bring the session up to date, or start one. Without `create`, leave that to the user's code."""
         from .gateway import Gateway
 
         with self.lock:
@@ -170,7 +170,7 @@ class Workspace:
         return session
 
     def sync(self, request: Request, report: Reporter, *, force: bool) -> Shipment:
-        """Ship, and move the session. Without `force`, not past an upgrade of what this kernel has imported."""
+        """Ship, and move the session. Without `force`, not past an upgrade of what has been imported."""
         from .moving import move_session
 
         with self.lock:
@@ -227,7 +227,7 @@ class Workspace:
         return bool(self._watch and self.shipment and self.shipment.id == shipment.id)
 
     def conf_for(self, shipment: Shipment) -> dict[str, str]:
-        """The settings for a submit by hand: ours, the flags', and the site's lists that ours would replace."""
+        """The settings for a submit by hand: ours, the flags', and the site's lists that ours replace."""
         route = self.route if self.route and self.shipment is shipment else self.route_for(Request())
         lists = {
             key: route.conf[key]

@@ -61,6 +61,7 @@ def ship(
                 raise
             report(Note("Files changed during the pack. Reading them again."))
             time.sleep(0.2 * attempt)
+    assert manifest
     shipment = shelf.shipment(manifest, uploaded)
     report(shipment)
     return Shipped(shipment, seen.watch())

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 from typing import TypeVar
 
 from ..cache import FileMemo, digest
@@ -98,8 +99,8 @@ class Uploader:
             if count:
                 self._check_space(sum(transfer.total for transfer in transfers))
             futures = {
-                pool.submit(retrying, lambda pair=pair: self._store(workers, *pair)): pair[0]  # type: ignore[misc]
-                for pair in zip(bundles, transfers, strict=True)
+                pool.submit(retrying, partial(self._store, workers, bundle, transfer)): bundle
+                for bundle, transfer in zip(bundles, transfers, strict=True)
             }
             return {futures[future]: future.result() for future in as_completed(futures)}
         finally:

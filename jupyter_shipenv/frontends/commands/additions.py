@@ -25,7 +25,8 @@ def add(flags: Namespace, call: Call) -> str:
     """
     addition = parse_addition(flags.path, flags.variables, flags.lib, flags.home)
     call.workspace.add(addition, call.report)
-    return f"{addition.source} ships as ./{addition.alias}. Code finds it with jupyter_shipenv.path({addition.alias!r})."
+    alias = addition.alias
+    return f"{addition.source} ships as ./{alias}. Code finds it with jupyter_shipenv.path({alias!r})."
 
 
 def remove_flags(parser: ArgumentParser) -> None:

@@ -36,9 +36,8 @@ def diff(flags: Namespace, call: Call) -> str:
             else ("removed", before)
         )
         lines.append(f"  {what:<8}{name} {versions}")
-    lines.append(
-        f"Files: {', '.join(f'{count:,} {what}' for what, count in sorted(Counter(changes.files.values()).items())) or 'none'}"
-    )
+    counts = sorted(Counter(changes.files.values()).items())
+    lines.append("Files: " + (", ".join(f"{count:,} {what}" for what, count in counts) or "none"))
     # A few edits matter more than the many files of a package.
     files = sorted(changes.files.items(), key=lambda item: (item[1] != "changed", item[0]))
     shown = files if flags.all else files[:_MOST_FILES]
