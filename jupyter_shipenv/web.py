@@ -32,6 +32,7 @@ class WebError(ClusterError):
 
     kind: Kind
     response: requests.Response | None
+    was_retried = False
 
     @property
     def status(self) -> int:
@@ -179,8 +180,8 @@ class WebClient:
             elif "not found in Kerberos database" in reason:
                 fix = "Use the server's full host name, as its HTTP principal has it."
             else:
-                state = "has expired" if "expired" in reason.lower() else "is missing or unusable"
-                reason, fix = f"Your Kerberos ticket {state}: {reason}", "Run kinit, then try again."
+                state = "has expired." if "expired" in str(error) else f"is missing or unusable: {reason}"
+                reason, fix = f"Your Kerberos ticket {state}", "Run kinit, then try again."
             raise _failure("login", f"Cannot log in to {where}.", reason, fix, challenge) from None
         _ = challenge.content  # Frees the connection.
         request = challenge.request.copy()
@@ -218,7 +219,9 @@ def _kerberos_header(host: str, principal: str | None, keytab: str | None) -> st
 
         name = gssapi.Name(principal, gssapi.NameType.kerberos_principal) if principal and keytab else None
         store: Any = keytab and {"client_keytab": keytab, "ccache": f"MEMORY:shipenv-{principal}"}
-        auth = HTTPSPNEGOAuth(creds=gssapi.Credentials(name=name, usage="initiate", store=store or None))
+        ticket = gssapi.Credentials(name=name, usage="initiate", store=store or None)
+        _ = ticket.lifetime  # Raises if it has expired, which the handshake would report less clearly.
+        auth = HTTPSPNEGOAuth(creds=ticket)
     else:
         from requests_kerberos import DISABLED, HTTPKerberosAuth
 
@@ -232,10 +235,11 @@ def _asks_for_kerberos(response: requests.Response) -> bool:
 
 def _is_worth_repeating(state: RetryCallState) -> bool:
     error = state.outcome and state.outcome.exception()
-    if not (isinstance(error, WebError) and error.may_pass):
+    if not (isinstance(error, WebError) and error.may_pass) or error.was_retried:
         return False
     has_waited = error.kind == "timeout" or isinstance(error.__context__, requests.ConnectTimeout)
-    return state.attempt_number < (2 if has_waited else _ATTEMPTS)
+    error.was_retried = state.attempt_number >= (2 if has_waited else _ATTEMPTS)
+    return not error.was_retried
 
 
 def _explain(error: BaseException, where: str, seconds: float) -> WebError:
@@ -256,7 +260,7 @@ def _explain(error: BaseException, where: str, seconds: float) -> WebError:
     if involves(requests.exceptions.SSLError) and not involves(ssl.SSLEOFError):
         fix = "Check that this port speaks TLS, and Shipenv.ca_bundle if it is set."
         return _failure("tls", f"Cannot open a secure connection to {where}.", reason, fix)
-    if involves(requests.exceptions.ProxyError):
+    if involves(requests.exceptions.ProxyError) and not involves(ConnectionResetError, BrokenPipeError):
         fix = "Correct HTTP_PROXY and HTTPS_PROXY, or add the host to NO_PROXY."
         return _failure("unreachable", f"Cannot reach {where}.", f"The proxy failed: {reason}.", fix)
     if involves(requests.ConnectTimeout, urllib3.exceptions.NewConnectionError):

@@ -19,7 +19,7 @@ from ..settings import Shipenv
 from .command import java_command
 from .wire import Gone, Long, Thrown, Wire
 
-__all__ = ["HadoopJvm", "Java", "JavaError", "Long", "hadoop_jvm"]
+__all__ = ["HadoopJvm", "Java", "JavaError", "Long", "check_keytab", "hadoop_jvm"]
 
 T = TypeVar("T")
 

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
+from ..errors import StoreError
+
 PARTIAL_PREFIX = "partial-"  # Starts the name of a file that is still being written.
 
 
@@ -94,6 +96,11 @@ class Store(ABC):
     def read(self, path: str) -> bytes:
         """Return a small file. Raises `FileNotFoundError`."""
         return b"".join(self.download(path))
+
+    def _inside(self, path: str) -> str:
+        if path.startswith("/") or ".." in path.split("/"):
+            raise StoreError(f"{path} is outside the store {self.url}.", "A record in the store is damaged.")
+        return path
 
     def stat_all(self, paths: Sequence[str]) -> Sequence[FileInfo | None]:
         with ThreadPoolExecutor(16) as pool:

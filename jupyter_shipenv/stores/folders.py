@@ -58,9 +58,7 @@ class FolderStore(Store):
         return False
 
     def _absolute(self, path: str) -> str:
-        if path.startswith("/") or ".." in path.split("/"):
-            raise StoreError(f"{path} is outside the store {self.url}.", "A record in the store is damaged.")
-        return posixpath.join(self.root, path).rstrip("/") or "/"
+        return posixpath.join(self.root, self._inside(path)).rstrip("/") or "/"
 
     def _partial(self, folder: str) -> str:
         return posixpath.join(self._absolute(folder), PARTIAL_PREFIX + os.urandom(8).hex())

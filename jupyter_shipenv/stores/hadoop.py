@@ -56,11 +56,14 @@ class HadoopStore(FolderStore):
     def _status(self, path: str) -> Status | None: ...
 
     @abstractmethod
+    def _set_acl(self, path: str, entries: str, *, replace: bool) -> None: ...
+
+    @abstractmethod
     def _quota_left(self, path: str) -> int | None: ...
 
     @abstractmethod
-    def _disks(self) -> Space | None:
-        """Return the free space of the whole file system, and its default replication."""
+    def _disks(self) -> Space:
+        """Return the free space of the whole file system (-1 if unknown), and its default replication."""
 
     @cached_property
     def root(self) -> str:
@@ -84,8 +87,8 @@ class HadoopStore(FolderStore):
         answered, slow = wait(asked, _QUOTA_SECONDS)
         self._without_quota.update(asked[question] for question in slow)
         left = [free for question in answered if (free := question.result()) is not None]
-        limits = left + ([disks.free] if disks and disks.free >= 0 else [])
-        replicas = self._replicas(True) or (disks.replicas if disks else 3)
+        limits = left + ([disks.free] if disks.free >= 0 else [])
+        replicas = self._replicas(True) or disks.replicas
         return Space(max(0, min(limits)), replicas) if limits else None
 
     def _visible_quota_left(self, folder: str) -> int | None:
@@ -96,6 +99,15 @@ class HadoopStore(FolderStore):
     def _access(self, path: str) -> Access | None:
         status = self._status(path)
         return status.access if status else None
+
+    def _change_acl(self, path: str, entries: str, *, replace: bool) -> bool:
+        try:
+            self._set_acl(path, entries, replace=replace)
+        except Refused as error:
+            if "AclException" in error.classes:
+                return False
+            raise
+        return True
 
     def _replicas(self, replicated: bool) -> int:
         """Return 0 for HDFS's default."""
@@ -132,8 +144,8 @@ class HadoopStore(FolderStore):
             r"quota (?:\(directories and files\) )?of (?:directory )?(.+?) is exceeded", message
         )
         denied = re.search(r'user=([^,\s]+).*?access=(\w+), inode="([^"]*)":([^:]*):[^:]*:(\S+)', message)
-        if "QuotaExceededException" in text:
-            kind = "file count" if "NSQuota" in text else "space"
+        if quota or "QuotaExceededException" in text:
+            kind = "file count" if "NameSpace quota" in text else "space"
             folder = quota[1] if quota else self._root
             cause = f"The {kind} quota of {folder} is used up: {message.partition('exceeded: ')[2][:200]}"
             fix = "Free some (%shipenv gc --older-than 7), or ask for a larger quota. Replicas count."

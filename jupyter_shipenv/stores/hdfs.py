@@ -19,7 +19,7 @@ from ..settings import Shipenv
 from .background import in_background
 from .base import FileInfo, Space, Upload
 from .folders import Access
-from .hadoop import BLOCK_BYTES, HadoopStore, Refused, Status
+from .hadoop import BLOCK_BYTES, HadoopStore, Status
 
 _HADOOP = "org.apache.hadoop"
 _PIECE_BYTES = 1 << 18
@@ -56,7 +56,7 @@ class HdfsStore(HadoopStore):
         default = re.match(r"(hdfs|viewfs)://([^/]*)", installation.hadoop_conf.get("fs.defaultFS", ""))
         if default and not self._authority:
             self._scheme, self._authority = default.groups()
-        self._known_user = user
+        self._known_user = self._proxy_user = user
         if not (user or installation.is_kerberized or "HADOOP_PROXY_USER" in installation.environ):
             self._known_user = installation.environ.get("HADOOP_USER_NAME")
         self.jvm = hadoop_jvm(installation, settings, user=user, principal=principal, keytab=keytab)
@@ -157,18 +157,10 @@ class HdfsStore(HadoopStore):
         with self._attached("share") as client:
             client.fs.setOwner(client.path(path), None, group)
 
-    def _change_acl(self, path: str, entries: str, *, replace: bool) -> bool:
-        try:
-            with self._attached("share") as client:
-                parsed = client.java.static(
-                    f"{_HADOOP}.fs.permission.AclEntry", "parseAclSpec", entries, True
-                )
-                (client.fs.setAcl if replace else client.fs.modifyAclEntries)(client.path(path), parsed)
-        except Refused as error:
-            if "AclException" in error.classes:
-                return False
-            raise
-        return True
+    def _set_acl(self, path: str, entries: str, *, replace: bool) -> None:
+        with self._attached("share") as client:
+            parsed = client.java.static(f"{_HADOOP}.fs.permission.AclEntry", "parseAclSpec", entries, True)
+            (client.fs.setAcl if replace else client.fs.modifyAclEntries)(client.path(path), parsed)
 
     def _quota_left(self, path: str) -> int | None:
         with self._attached("measure") as client:
@@ -215,6 +207,11 @@ class HdfsStore(HadoopStore):
         if refusal := self._refusal(action, error.classes, error.message):
             return refusal
         fix = "Check that HDFS is up, then try again."
+        if re.search("Failed on local exception|End of File Exception", text):
+            cause = f"The NameNode at {self._authority} hung up."
+            if self._proxy_user:  # Its reason is often lost as it does so.
+                cause += f" It does so if you are not allowed to impersonate {self._proxy_user}."
+            return failure(error.symptom, cause, fix)
         for pattern, cause in (
             (r"\bConnectException|NoRouteToHost", f"The NameNode at {self._authority} refuses connections."),
             (r"Call From .*Timeout", f"The NameNode at {self._authority} does not answer."),
