@@ -18,6 +18,7 @@ from .model import Entry, Stamp
 
 T = TypeVar("T")
 
+SETTLED_NS = 2 * 10**9
 _CHECKSUM_BYTES = 16
 _KEEP_SECONDS = 14 * 86400
 
@@ -106,7 +107,7 @@ def _state(folder: Path) -> str:
 
 def is_settled(changed_ns: int, now_ns: int) -> bool:
     """Whether a later write would be sure to change a file's times. They tick as slowly as once a second."""
-    return now_ns - changed_ns > 2 * 10**9
+    return now_ns - changed_ns > SETTLED_NS
 
 
 class FileMemo(Generic[T]):

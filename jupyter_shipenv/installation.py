@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 from .errors import BadInput, ClusterError, missing_extra
 
 _HADOOP_FILES = ("core-site.xml", "hdfs-site.xml", "yarn-site.xml")
-_PROPERTY = re.compile(r"((?:\\.|[^\s=:\\])+)\s*[=:]?\s*(.*)")
+_PROPERTY = re.compile(r"((?:\\.|[^\s=:\\])+)\s*[=:]?\s*(.*)", re.ASCII)
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "f": "\f"}
 
@@ -133,7 +133,7 @@ def read_properties(file: Path) -> dict[str, str]:
         raise BadInput(f"Cannot read {file}.", str(error), "Name a properties file in UTF-8.") from error
     text = re.sub(r"(?m)^[ \t]*[#!].*$", "", text)
     text = re.sub(r"(?<!\\)((?:\\\\)*)\\\n[ \t]*", r"\1", text)
-    pairs = filter(None, (_PROPERTY.match(line.strip()) for line in text.split("\n")))
+    pairs = filter(None, (_PROPERTY.match(line.strip(" \t\f")) for line in text.split("\n")))
     return {unescape(pair[1]): unescape(pair[2]) for pair in pairs}
 
 

@@ -35,6 +35,7 @@ class Route:
     def __init__(self, request: Request, settings: Shipenv) -> None:
         self.settings = settings
         self.installation = find_installation()
+        check_conf(request.job.conf, request.selection.additions)  # Before any archive is opened.
         request = _with_archive_as_environment(request, Cache(settings.cache_dir))
         job = replace(
             request.job, proxy_user=request.job.proxy_user or job_from_environment(os.environ).proxy_user
