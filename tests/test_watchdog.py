@@ -29,7 +29,7 @@ stack = ExitStack()
 stack.enter_context(guard(sys.argv[1], Shipenv(cache_dir=sys.argv[2])))
 child = os.fork()  # As a pool of workers would.
 if not child:
-    os.close(0), os.close(1), time.sleep(600)
+    os.chdir("/"), os.close(0), os.close(1), time.sleep(600)
 print(child, flush=True)
 if input() == "leave":
     stack.close()
@@ -66,6 +66,7 @@ def guarded_process(variables, tag, settings, package_path):
     process = subprocess.Popen(
         [sys.executable, "-c", GUARDED, tag, settings.cache_dir],
         env={**variables, "PYTHONPATH": str(package_path)},
+        cwd=settings.cache_dir,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -76,12 +77,11 @@ def guarded_process(variables, tag, settings, package_path):
     return process
 
 
-def watchdog_ends(tag):
-    def has_ended():
-        commands = (" ".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"]))
-        return not any(tag in command and "watchdog import main" in command for command in commands)
-
-    wait_until(has_ended, "the watchdog to end")
+def watchdog_ends(settings):
+    """It is no child of the test's, but has its folder."""
+    wait_until(
+        lambda: all(p.info["cwd"] != settings.cache_dir for p in psutil.process_iter(["cwd"])), "its end"
+    )
 
 
 @pytest.mark.parametrize("closed", [(), ("webapp.address",)], ids=["web", "client"])
@@ -90,7 +90,7 @@ def test_kill_9_kills_the_application(cluster, variables, run, tag, settings, pa
     application_id, bystander = run(), run(tags=[])
     process.kill()
     cluster.wait_for(application_id, "KILLED")
-    watchdog_ends(tag)
+    watchdog_ends(settings)
     assert cluster.state(bystander) == "ACCEPTED"
 
 
@@ -106,7 +106,7 @@ def test_leaving_the_block_lets_the_application_run(cluster, variables, run, tag
     process = guarded_process(variables, tag, settings, package_path)
     application_id = run()
     process.communicate("leave\n")
-    watchdog_ends(tag)
+    watchdog_ends(settings)
     assert cluster.state(application_id) == "ACCEPTED"
 
 

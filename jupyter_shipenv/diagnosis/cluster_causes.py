@@ -26,7 +26,7 @@ def _ticket(found: re.Match[str], evidence: Evidence) -> ClusterError:
         return ClusterError(
             symptom,
             "Your ticket does not travel to the nodes, and they have no token for that service.",
-            "List every file system that the job uses: --conf spark.kerberos.access.hadoopFileSystems=URL,URL",
+            "List the job's file systems: --conf spark.kerberos.access.hadoopFileSystems=URL,URL",
         )
     return ClusterError(
         symptom,

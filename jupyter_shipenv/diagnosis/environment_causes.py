@@ -86,8 +86,8 @@ def _no_python(found: re.Match[str], evidence: Evidence) -> JobFailed | None:
         return JobFailed(
             symptom,
             f"The alias and the Python path disagree: no archive is unpacked as {alias} where Python starts.",
-            "Pass all the archives of %shipenv conf. A driver outside YARN, as in Livy's client mode, has none: "
-            "use cluster mode.",
+            "Pass all the archives of %shipenv conf. A driver outside YARN, as in Livy's client mode, "
+            "has none: use cluster mode.",
         )
     aliases = [archive.alias for archive in shipment.archives] if shipment else []
     aliases = [name for name in aliases if not name.startswith("shipenv-")]

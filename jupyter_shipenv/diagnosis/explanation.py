@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import linecache
 import re
+import traceback as tracebacks
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from .. import yarn as yarn_api
 from ..errors import JobFailed, ShipenvError
 from ..installation import find_installation
-from ..model import Shipment
+from ..model import Program, Shipment
 from ..settings import Shipenv
 from ..yarn.client import APPLICATION_ID
 from ..yarn.logs import Logs, read_logs
@@ -22,11 +24,12 @@ _DETAIL_LINES = MOST_LINES - 4  # Beside the symptom, the cause, the fix and the
 _RULES = [*environment_causes.RULES, *cluster_causes.RULES]
 # These say only that something else has failed.
 _ECHOES = re.compile(
-    r"Application application_\S+ (?:failed|finished with failed|is killed)|Yarn application has already ended"
-    r"|(?i:YARN application has exited unexpectedly)|SparkContext (?:was|has been) (?:shut ?down|stopped)|stopped SparkContext"
+    r"Application application_\S+ (?:failed|finished with failed|is killed)|application has already ended"
+    r"|application has exited unexpectedly|SparkContext (?:was|has been) shut ?down|stopped SparkContext"
     r"|User application exited with|SparkUserAppException|ExecutorLostFailure|Java gateway process exited"
     r"|Spark context stopped while waiting|Exception thrown in awaitResult:\s*$"
 )
+_FAILED_JOB = re.compile(r"PythonException|Job aborted|Job \d+ cancelled because|stopped SparkContext")
 
 
 class Source(NamedTuple):
@@ -50,8 +53,12 @@ def explain(
     settings: Shipenv,
     shipment: Shipment | None = None,
     user: str | None = None,
+    program: Program | None = None,
 ) -> ShipenvError:
     """Return the best account of a failure. It reads the application's logs unless `text` tells enough."""
+    if program:
+        source = dict(enumerate(program.source.decode(errors="replace").split("\n"), 1))
+        text = traces.with_source(text, lambda file, line: source.get(line, "") * (file == program.filename))
     sources = [Source("", traces.clean(text))]
     if not application_id and (named := APPLICATION_ID.search(text)):
         application_id = named[0]
@@ -72,6 +79,26 @@ def explain(
     if has_logs and (node := node_in("\n".join(source.text for source in sources))):
         remember_node(settings, node)
     return _fitted(error or diagnose(sources, symptom, shipment), footer)
+
+
+def explain_exception(
+    error: BaseException,
+    *,
+    application_id: str | None,
+    settings: Shipenv,
+    shipment: Shipment | None,
+    user: str | None,
+) -> ShipenvError | None:
+    """For an exception of Spark's in the kernel. None if it is neither a failed job nor of a known cause."""
+    text = traces.with_source("".join(tracebacks.format_exception(error)), linecache.getline)
+    if not (_FAILED_JOB.search(text) or recognize(text, shipment)):
+        return None
+    symptom = "The Spark job failed."
+    explained = explain(
+        text, symptom=symptom, application_id=application_id, settings=settings, shipment=shipment, user=user
+    )
+    explained.fix += f"{'  ' if application_id else chr(10)}Whole traceback: %tb"
+    return explained
 
 
 def sources_of(logs: Logs) -> list[Source]:
@@ -115,7 +142,7 @@ def _telling(source: Source, symptom: str, shipment: Shipment | None) -> Shipenv
         return None
     frame = next(reversed(traceback.users_frames), None)
     where = (
-        f" at line {frame.line} of {'the cell' if frame.file == traces.CELL else frame.name}" if frame else ""
+        f" at line {frame.line} of {'the cell' if frame.name == traces.CELL else frame.name}" if frame else ""
     )
     what = (
         "Spark raised an exception"

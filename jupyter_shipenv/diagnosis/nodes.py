@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from ..cache import Cache
 from ..installation import find_installation
@@ -31,6 +31,10 @@ def remember_node(settings: Shipenv, node: Mapping[str, str], *, job: Job | None
     # News of the processor alone must not keep an old glibc alive.
     if node.get("glibc") or time.time() - seen.get(kind, ("", 0))[1] > _TRUSTED_SECONDS:
         cache.put(key, {**seen, kind: (node.get("glibc", ""), time.time())})
+
+
+def forget_nodes(settings: Shipenv, job: Job) -> None:
+    Cache(settings.cache_dir).put(_key(settings, job), {})
 
 
 def known_nodes(settings: Shipenv, job: Job) -> list[dict[str, str]]:
@@ -63,10 +67,10 @@ def packages_needing_more(facts: Facts, glibc: str, *, or_equal: bool = False) -
 
 
 def glibc_fix(glibc: str) -> str:
-    return f"Install builds for the nodes: CONDA_OVERRIDE_GLIBC={glibc} conda install PACKAGE, or an older version."
+    return f"Install older builds of them: CONDA_OVERRIDE_GLIBC={glibc} conda install PACKAGE"
 
 
-def version(text: str) -> Sequence[int]:
+def version(text: str) -> tuple[int, ...]:
     """The major and minor number."""
     return tuple(int(part) for part in re.findall(r"\d+", text)[:2])
 

@@ -43,22 +43,15 @@ def check(
             return
         check_system(facts)
         yarn = yarn_api.connect(installation, settings, user=job.proxy_user, conf=conf)
-        try:
-            check_yarn(yarn, conf)
-            if not nodes.known_nodes(settings, job) and _is_time_to_ask(yarn):
-                for node in node_platforms(yarn, _ASK_NODES_SECONDS):
-                    nodes.remember_node(settings, node)
-        except _Unanswered as unanswered:
-            report(Note(f"The queue was not checked. {unanswered}", warning=True))
+        is_answering = check_yarn(yarn, conf, report)
+        if is_answering and not nodes.known_nodes(settings, job) and _is_time_to_ask(yarn):
+            for node in node_platforms(yarn, _ASK_NODES_SECONDS):
+                nodes.remember_node(settings, node)
     check_nodes(facts, job, conf, settings, report)
 
 
-class _Unanswered(Exception):
-    """YARN is there, but did not answer a question that a submit does not need."""
-
-
 def check_versions(facts: Facts, installation: Installation, report: Reporter, *, in_kernel: bool) -> None:
-    spark, python = installation.spark_version[:2], tuple(nodes.version(facts.python_version))
+    spark, python = installation.spark_version[:2], nodes.version(facts.python_version)
     name = f"Spark {_dotted(installation.spark_version)}"
     symptom = f"{name} does not run on Python {_dotted(python)}."
     oldest = next((needed for release, needed in _OLDEST_PYTHON.items() if spark >= release), (3, 8))
@@ -67,7 +60,7 @@ def check_versions(facts: Facts, installation: Installation, report: Reporter, *
         raise CannotShip(symptom, "That Python is too old for it.", fix)
     for too_new, needed in reversed(_OLDEST_SPARK.items()):
         if python >= too_new and spark < needed:
-            cause = f"Before {_dotted(needed)}, Spark cannot send functions of Python {_dotted(too_new)} or later."
+            cause = f"Before {_dotted(needed)}, Spark cannot send Python {_dotted(too_new)}'s functions."
             raise CannotShip(symptom, cause, f"Use an environment with Python 3.{too_new[1] - 1} or earlier.")
     if in_kernel and python != sys.version_info[:2]:
         raise CannotShip(
@@ -80,7 +73,7 @@ def check_versions(facts: Facts, installation: Installation, report: Reporter, *
         raise CannotShip(
             f"This kernel has imported pyspark {imported}, and the cluster has {name}.",
             "The pyspark in the environment is not the cluster's, and was imported first.",
-            "Restart the kernel and run %shipenv pack before importing pyspark, or: %pip uninstall -y pyspark",
+            "Restart the kernel, and run %shipenv pack before the import. Or: %pip uninstall -y pyspark",
         )
     for metadata in Path(facts.prefix).glob("lib/python3*/site-packages/pyspark-[0-9]*-info"):
         installed = metadata.stem.split("-")[1]
@@ -118,14 +111,14 @@ def check_nodes(facts: Facts, job: Job, conf: Mapping[str, str], settings: Shipe
         needs = some_of([f"{name} ({facts.glibc[name]})" for name in sorted(names, key="python".__ne__)])
         cause = f"The nodes were last seen to have glibc {glibc}, older than these need: {needs}."
         if "python" in names:
-            fix = f"{nodes.glibc_fix(glibc)} If the nodes have changed, run %shipenv doctor."
+            fix = f"{nodes.glibc_fix(glibc)}. If the nodes have changed, run %shipenv doctor."
             raise CannotShip("This environment cannot run on the cluster.", cause, fix)
         # The job may never import them.
         report(Note(f"{cause} {nodes.glibc_fix(glibc)}", warning=True))
 
 
-def check_yarn(yarn: yarn_api.Yarn, conf: Mapping[str, str]) -> None:
-    """Check the queue, and the size of the containers."""
+def check_yarn(yarn: yarn_api.Yarn, conf: Mapping[str, str], report: Reporter) -> bool:
+    """Check the queue, and the size of the containers. Return whether YARN told them."""
     requests = resources.requests_of(conf)
     cache, key = Cache(yarn.access.settings.cache_dir), ("largest container", *map(tuple, yarn.managers))
     largest = cache.get(key)
@@ -139,11 +132,14 @@ def check_yarn(yarn: yarn_api.Yarn, conf: Mapping[str, str]) -> None:
     except ClusterError as error:
         if isinstance(error, yarn_api.Unreachable) or getattr(error, "is_login", False):
             raise
-        raise _Unanswered(f"{error.symptom} {error.cause}") from error
+        # A submit needs neither answer.
+        report(Note(f"The queue was not checked. {error.symptom} {error.cause}", warning=True))
+        return False
     resources.check_size(requests, Resources(*largest))
     # The site's placement rules may send a job for the default queue to any other.
     if (name := conf.get("spark.yarn.queue", "default")) != "default":
         resources.check_queue(name, queues, conf)
+    return True
 
 
 def _is_time_to_ask(yarn: yarn_api.Yarn) -> bool:

@@ -64,8 +64,7 @@ def check_queue(name: str, queues: Sequence[Queue], conf: Mapping[str, str]) -> 
     matches = [queue for queue in queues if queue.is_called(name)]
     # Of a parent and a leaf with one name, YARN takes the leaf.
     matches = [queue for queue in matches if queue.is_leaf] or matches
-    usable = [queue.path.removeprefix("root.") for queue in queues if queue.is_leaf and queue.is_open]
-    fix = f"Name another with --queue: {some_of(usable, 12)}."
+    fix = f"Name another with --queue: {some_of(usable_queues(queues), 12)}."
     if not matches and queues and not any(queue.may_grow for queue in queues):
         raise ClusterError(f"YARN refuses the queue {name}.", "There is no such queue.", fix)
     if len(matches) != 1:
@@ -82,9 +81,13 @@ def check_queue(name: str, queues: Sequence[Queue], conf: Mapping[str, str]) -> 
         if queue.ceiling and request.size.megabytes > queue.ceiling:
             raise ClusterError(
                 f"The {request.role} would wait for ever in the queue {name}.",
-                f"It needs {request.size.megabytes:,} MB, and the whole queue has at most {queue.ceiling:,} MB.",
+                f"It needs {request.size.megabytes:,} MB, and the queue has at most {queue.ceiling:,} MB.",
                 f"Lower {request.memory_option}, or name a larger queue with --queue.",
             )
+
+
+def usable_queues(queues: Sequence[Queue]) -> list[str]:
+    return [queue.path.removeprefix("root.") for queue in queues if queue.is_leaf and queue.is_open]
 
 
 def uses_node_labels(conf: Mapping[str, str]) -> bool:

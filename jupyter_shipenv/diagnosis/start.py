@@ -31,6 +31,7 @@ _WAITS = (
     ("cluster resource is empty", "the cluster has no working node"),
     ("", "it is full: no node has room within its share of the cluster"),
 )
+watched_tags: list[str] = []  # Of this process's applications, in order.
 _LAUNCHING = re.compile("AM container is launched|Scheduler has assigned a container")
 
 
@@ -45,6 +46,7 @@ def watch_start(
     watcher = _Watcher(
         yarn_api.connect(find_installation(), settings, user=user, conf=conf), tag, conf, report
     )
+    watched_tags.append(tag)
     watcher.start()
     try:
         yield

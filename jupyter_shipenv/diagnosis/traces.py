@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ _MOST_CHARACTERS = 2_000_000  # Of a longer text, the start and the end are read
 _LONGEST_READ = 4_000  # Of a line. It bounds what a pattern can cost.
 _LONGEST_SHOWN = 400
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_CONTROLS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _FRAME = re.compile(r'\s+File "(.+)", line (\d+)(?:,? in (.+))?$')
 _JAVA_FRAME = re.compile(r"\s+(at [\w$./<>]+\(|\.\.\. \d+ more)")
 _JAVA_EXCEPTION = re.compile(r"(?<![\w$.])(?:[a-z]\w*\.){2,}[\w$]*(?:Exception|Error)(?=[:(]|$).*")
@@ -30,6 +30,8 @@ class Frame(NamedTuple):
     @property
     def name(self) -> str:
         """The file, without a container's working directory, which is long and says nothing."""
+        if re.search(r"/ipykernel_\d+/\d+\.py$|^<ipython-input-", self.file):
+            return CELL
         return re.sub(r"^/.*/container_[^/]+/(\.shipenv/[^/]+/)?", "", self.file)
 
     @property
@@ -67,11 +69,26 @@ class Traceback:
         return [*(line for frame in frames for line in frame), *message]
 
 
+def printable(text: str) -> str:
+    """Remove colours, and whatever else could command a terminal."""
+    return _CONTROLS.sub("", text)
+
+
+def with_source(text: str, source_line: Callable[[str, int], str]) -> str:
+    """Add their source lines to frames that lack them, as a worker's do."""
+
+    def add(found: re.Match[str]) -> str:
+        line = source_line(found[1], int(found[2])).strip()
+        return f"{found[0]}    {line}\n" if line else found[0]
+
+    return re.sub(r'(?m)^  File "([^"\n]+)", line (\d{1,9}), in .+\n(?!    )', add, text)
+
+
 def clean(text: str) -> str:
     """Remove colours, and bound the size."""
     if len(text) > _MOST_CHARACTERS:
         text = f"{text[: _MOST_CHARACTERS // 2]}\n{text[-_MOST_CHARACTERS // 2 :]}"
-    return "\n".join(line[:_LONGEST_READ].rstrip() for line in _COLOUR.sub("", text).splitlines())
+    return "\n".join(line[:_LONGEST_READ].rstrip() for line in printable(text).splitlines())
 
 
 def shorten(line: str) -> str:

@@ -23,41 +23,36 @@ from ..settings import Shipenv
 # A spark-submit that outlives the kernel may submit only after a long upload, and YARN may be failing over.
 _PATIENCE_SECONDS = 600
 _SETTINGS = ("ca_bundle", "cache_dir", "timeout")
+_CONF = re.compile(r"spark\.(hadoop\.yarn\..*|(kerberos|yarn)\.(principal|keytab))")
 _WAIT = 'exec 3<&0; { read -r _ <&3 || exec "$@"; } &'
-_MAIN = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import main; main(sys.argv[1])"
+_ORDER = "SHIPENV_WATCHDOG_ORDER"  # Not an argument, which other users could read.
+_MAIN = (
+    "import sys; sys.path[:] = sys.argv[2:]; import importlib, os; "
+    f"importlib.import_module(sys.argv[1]).main(os.environ.pop({_ORDER!r}))"
+)
 
 _pipes: set[int] = set()
 
 
-class guard:
-    """If this process dies inside the block, the applications with this tag are killed.
+class on_death:
+    """If this process dies inside the block, another calls `module`'s ``main`` with `order` as JSON.
 
     Not a generator, which would leave the block when it is collected at the interpreter's exit.
     """
 
-    def __init__(
-        self, tag: str, settings: Shipenv, *, user: str | None = None, conf: Mapping[str, str] | None = None
-    ) -> None:
-        # Arguments are public, so only what is needed to reach YARN goes there.
-        wanted = re.compile(
-            r"spark\.(hadoop\.yarn\.(resourcemanager|http)\..*|(kerberos|yarn)\.(principal|keytab))"
-        )
-        self._order = {
-            "tag": tag,
-            "user": user,
-            "settings": {name: getattr(settings, name) for name in _SETTINGS},
-            "conf": {key: value for key, value in (conf or {}).items() if wanted.fullmatch(key)},
-        }
+    def __init__(self, module: str, order: Mapping[str, object]) -> None:
+        self._module, self._order = module, json.dumps(order)
         self._pipe = -1
 
     def __enter__(self) -> None:
         reader, self._pipe = os.pipe()
         _pipes.add(self._pipe)
-        python = [sys.executable, "-c", _MAIN, json.dumps(self._order), *map(os.path.abspath, sys.path)]
+        python = [sys.executable, "-c", _MAIN, self._module, *map(os.path.abspath, sys.path)]
         try:
             # Its own session, and no child of ours: Jupyter kills a kernel's process group and its children.
             subprocess.run(
                 ["/bin/sh", "-c", _WAIT, "shipenv-watchdog", *python],
+                env={**os.environ, _ORDER: self._order},
                 stdin=reader,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -74,6 +69,15 @@ class guard:
                 os.write(self._pipe, b"\n")
             os.close(self._pipe)
         self._pipe = -1
+
+
+def guard(
+    tag: str, settings: Shipenv, *, user: str | None = None, conf: Mapping[str, str] | None = None
+) -> on_death:
+    """If this process dies inside the block, the applications with this tag are killed."""
+    needed = {key: value for key, value in (conf or {}).items() if _CONF.fullmatch(key)}
+    values = {name: getattr(settings, name) for name in _SETTINGS}
+    return on_death(__name__, {"tag": tag, "user": user, "settings": values, "conf": needed})
 
 
 def main(order_json: str) -> None:

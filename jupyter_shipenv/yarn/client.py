@@ -174,8 +174,12 @@ def unknown_application(application_id: str) -> ClusterError:
 
 def _check_id(application_id: str) -> None:
     if not APPLICATION_ID.fullmatch(application_id):
-        raise BadInput(
-            f"{application_id!r} is not an application id.",
-            cause="YARN's ids look like application_1700000000000_0042.",
-            fix="Copy it from the cell's output, or from YARN's page.",
-        )
+        raise not_an_id(application_id)
+
+
+def not_an_id(text: str) -> BadInput:
+    return BadInput(
+        f"{text!r} is not an application id.",
+        cause="YARN's ids look like application_1700000000000_0042.",
+        fix="Copy it from the cell's output, or from YARN's page.",
+    )

@@ -16,7 +16,7 @@ from .paths import JAVA_HOME
 
 
 def submit(cluster, user, script, *, tags=(), queue="default", megabytes=128):
-    """Start a master that is no JVM and never registers: it is ACCEPTED until its script ends, then FAILED."""
+    """Start a master that is no JVM. It is ACCEPTED until its script ends, and then FAILED."""
     application_id = cluster.yarn("apps/new-application", "POST")["application-id"]
     body = {
         "application-id": application_id,

@@ -1,0 +1,35 @@
+"""Keeps secrets out of a report that is to be sent on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+HIDDEN = "(hidden)"
+# A setting's value is shown only if it is known to be harmless: a secret may have any name.
+_HARMLESS = re.compile(
+    r"spark\.(master|submit\.deployMode|yarn\.(queue|archive|jars|stagingDir|maxAppAttempts)"
+    r"|(driver|executor|yarn\.am)\.(memory|memoryOverhead|memoryOverheadFactor|cores|instances)"
+    r"|driver\.(host|bindAddress|port|blockManager\.port)|dynamicAllocation\.\w+|pyspark\.(driver\.)?python)"
+)
+_SECRET_NAME = re.compile(
+    r"(?i)secret|passw|token|credential|key(?!tab)|auth(?!entic)|Env\.|JavaOptions|_OPT"
+)
+_IN_URLS = re.compile(r"(?<=://)[^/\s]*(?=@)|(?<=[?&])[\w.-]+=[^&\s]+")
+_SHORTEST = 6  # A shorter value, such as "true", would be found everywhere.
+
+
+class Redactor:
+    def __init__(self, named_values: Mapping[str, str], secrets: Mapping[str, str]) -> None:
+        """Hide those of `named_values` whose names are suspect, and all of `secrets`."""
+        suspect = [value for name, value in named_values.items() if _SECRET_NAME.search(name)]
+        values = {value for value in (*suspect, *secrets.values()) if len(value) >= _SHORTEST}
+        self._values = sorted(values, key=len, reverse=True)
+
+    def setting(self, key: str, value: str) -> str:
+        return value if _HARMLESS.fullmatch(key) or value in ("true", "false") else HIDDEN
+
+    def text(self, text: str) -> str:
+        for value in self._values:
+            text = text.replace(value, HIDDEN)
+        return _IN_URLS.sub(HIDDEN, text)

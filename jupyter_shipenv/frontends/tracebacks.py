@@ -1,0 +1,53 @@
+"""Shows a Spark job's failure in a few lines. The exception itself is untouched, and ``%tb`` shows it all."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+
+def shorten_spark_errors(shell: Any) -> None:
+    """IPython has one slot for a custom handler, which belongs to the user, so this wraps the display."""
+    show = shell.showtraceback
+    if getattr(show, "is_shipenvs", False):
+        return
+
+    def showtraceback(*arguments: Any, **options: Any) -> None:
+        error = sys.exc_info()[1]  # None under %tb.
+        try:
+            lines = _short_form(error) if error else None
+        except Exception:  # A bug of ours must not hide the user's error, which is shown as its context.
+            show()
+            return
+        if error is None or lines is None:
+            show(*arguments, **options)
+            return
+        vars(error)["_render_traceback_"] = lambda: lines
+        try:
+            show(*arguments, **options)
+        finally:
+            del vars(error)["_render_traceback_"]
+
+    vars(showtraceback)["is_shipenvs"] = True
+    shell.showtraceback = showtraceback
+
+
+def _short_form(error: BaseException) -> list[str] | None:
+    is_sparks = type(error).__module__.startswith(("py4j.", "pyspark.errors."))
+    if not is_sparks or "jupyter_shipenv.sessions.live" not in sys.modules:
+        return None
+    from ..diagnosis.explanation import explain_exception
+    from ..sessions.logs import application_of
+    from ..sessions.workspace import Workspace
+
+    workspace = Workspace.current()
+    if (session := workspace.session) is None:
+        return None
+    explained = explain_exception(
+        error,
+        application_id=application_of(session) if session.route.kind == "yarn" else None,
+        settings=workspace.settings,
+        shipment=session.shipment,
+        user=session.route.job.proxy_user,
+    )
+    return explained._render_traceback_() if explained else None
