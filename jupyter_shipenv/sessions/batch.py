@@ -173,7 +173,7 @@ def run_program(
                 )
             )
             return Finished(status.id, {})
-        return _outcome(route, shipment, application, status, result)
+        return _outcome(route, shipment, program, application, status, result)
 
 
 def _launch(
@@ -259,6 +259,7 @@ def _follow(
 def _outcome(
     route: Route,
     shipment: Shipment,
+    program: Program,
     application: Application,
     status: ApplicationStatus,
     result: tuple[dict[str, Any], bytes] | None,
@@ -281,6 +282,7 @@ def _outcome(
         settings=route.settings,
         shipment=shipment,
         user=route.job.proxy_user,
+        program=program,
     )
     failure.exit_code = record.get("code", 1)
     raise failure
