@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from platformdirs import user_cache_dir
-from traitlets import Bool, Dict, Float, Int, List, TraitError, Unicode, Union, default
+from traitlets import Bool, Dict, Enum, Float, Int, List, TraitError, Unicode, Union, default
 from traitlets.config import Config, Configurable
 from traitlets.config.loader import JSONFileConfigLoader, PyFileConfigLoader
 
@@ -51,7 +51,15 @@ class Shipenv(Configurable):
     ca_bundle = Unicode(help="The site's CA certificates, for WebHDFS, YARN, Livy and S3.").tag(config=True)
     timeout = Float(60, min=0.1, help="Seconds to wait for a server's answer.").tag(config=True)
     progress = Union(
-        [Bool(), Unicode()], default_value="auto", help="'auto', 'widgets', 'text', or False for none."
+        [Enum(["auto", "widgets", "text"]), Bool()],
+        default_value="auto",
+        help="'auto', 'widgets', 'text', or False for none.",
+    ).tag(config=True)
+    proxy_hosts = List(
+        Unicode(),
+        ["localhost"],
+        help="Under JupyterHub, links to these hosts (* is a wildcard) go through jupyter-server-proxy. "
+        "localhost is this machine.",
     ).tag(config=True)
 
     @default("cache_dir")
