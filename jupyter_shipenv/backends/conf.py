@@ -14,6 +14,7 @@ from ..errors import BadInput
 from ..installation import Installation, read_properties
 from ..model import Addition, Archive, Job, Shipment
 from ..settings import Shipenv
+from . import livy
 from .flags import (
     ARCHIVES,
     DEPLOY_MODE,
@@ -79,8 +80,10 @@ def user_conf(job: Job, installation: Installation, settings: Shipenv) -> dict[s
     general = [
         read_properties(Path(file))
         if file
+        else livy.site_conf()
+        if job.livy is not None
         else {}
-        if job.livy is not None or job.emr
+        if job.emr
         else installation.spark_defaults,
         {key: str(value) for key, value in named.items() if value and not (is_remote and ".driver." in key)},
         {

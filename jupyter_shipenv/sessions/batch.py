@@ -187,9 +187,9 @@ def _launch(
 ) -> Application:
     script, arguments = mailbox.url(_SCRIPT), [mailbox.url()]
     if route.kind == "livy":
-        from ..backends import livy
+        from .livy_launch import Batch
 
-        return livy.submit(route.job, conf, script, arguments, route.settings)
+        return Batch(route, conf, script, arguments, mailbox.folder)
     if route.kind == "emr":
         from ..backends import emr
 

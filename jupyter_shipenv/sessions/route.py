@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from ..backends import livy
 from ..backends.conf import DRIVER_PYTHON, PYTHON, check_conf, own_python, resources, user_conf, with_shipment
 from ..backends.flags import ARCHIVES, DEPLOY_MODE, MASTER, job_from_environment, merge
 from ..backends.tuning import FAST_START
@@ -41,7 +42,8 @@ class Route:
             request.job, proxy_user=request.job.proxy_user or job_from_environment(os.environ).proxy_user
         )
         has_hadoop = bool(self.installation.hadoop_conf_dirs)
-        if settings.livy_url and not (has_hadoop or job.emr or job.livy is not None or MASTER in job.conf):
+        is_open = not (has_hadoop or job.emr or job.livy is not None or MASTER in job.conf)
+        if is_open and livy.is_configured(settings):
             job = replace(job, livy="")
         self.conf = user_conf(job, self.installation, settings)
         if self.conf.get(DEPLOY_MODE) == "cluster" and not job.in_cluster_mode:
@@ -77,6 +79,10 @@ class Route:
         if self.kind in ("local", "yarn"):
             self.installation.require_spark()
             self.installation.require_java()
+        if self.kind == "livy":
+            from .livy_launch import check_livy
+
+            check_livy(self)
         if python := own_python(self.job):
             report(Note(f"Executors run {python}, as asked, and not the shipped Python.", warning=True))
 

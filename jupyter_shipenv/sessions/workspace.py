@@ -14,7 +14,20 @@ from ..backends.conf import DRIVER_PYTHON, PYTHON, with_shipment
 from ..backends.flags import ARCHIVES, DEPLOY_MODE, MASTER, merge, normalized
 from ..cache import Cache
 from ..errors import BadInput
-from ..model import Addition, Event, Job, Note, Output, Program, Reporter, Request, Shipment, Transfer, phase
+from ..model import (
+    Addition,
+    Event,
+    Job,
+    Note,
+    Output,
+    Program,
+    Reporter,
+    Request,
+    Shipment,
+    Transfer,
+    ignore,
+    phase,
+)
 from ..settings import Shipenv, load_settings
 from ..snapshot.projects import imported_names
 from ..snapshot.watch import Watch
@@ -25,7 +38,7 @@ from .route import Route, UnsupportedMaster
 
 if TYPE_CHECKING:
     from .batch import Finished
-    from .live import LiveSession
+    from .session import Session
 
 # How `Shipment.configure` tells a builder's context which shipment to use.
 SHIPMENT_KEY, STORE_KEY = "spark.shipenv.shipment", "spark.shipenv.store"
@@ -53,7 +66,7 @@ class Workspace:
         # A front end sets these: where to show work that no command asked for, and the user's variables.
         self.display: Callable[[], AbstractContextManager[Reporter]] = lambda: nullcontext(_print_notes)
         self.namespace: dict[str, Any] = {}
-        self._session: LiveSession | None = None
+        self._session: Session | None = None
         self._watch: Watch | None = None
         self._sys_path: tuple[object, ...] = ()
         self._imports: frozenset[str] = frozenset()
@@ -61,7 +74,7 @@ class Workspace:
         self._starting: tuple[Route, Reporter] | None = None
 
     @property
-    def session(self) -> LiveSession | None:
+    def session(self) -> Session | None:
         if self._session and not self._session.is_alive:
             self._session.close()
             self._session = None
@@ -79,6 +92,8 @@ class Workspace:
             imports=self._imports | new.imports,
         )
         job = replace(request.job, variables={**self.request.job.variables, **request.job.variables})
+        if self._session and self._session.route.kind == "livy":
+            job = replace(job, livy=_livy_after(self._session.route.job, job))
         self.additions.expose(Cache(self.settings.cache_dir))
         return Route(
             replace(request, selection=selection, job=job, store=request.store or self.request.store),
@@ -95,7 +110,7 @@ class Workspace:
             before = self.request
             self.request = replace(before, selection=replace(before.selection, prefix=None, name=None))
             try:
-                if for_this_process and active_context() and not request.public:
+                if for_this_process and (self.session or active_context()) and not request.public:
                     return self.sync(request, report, force=False)
                 route = self.route_for(request)
                 if for_this_process:
@@ -128,12 +143,13 @@ class Workspace:
                     self.additions.set(before)
                 raise
 
-    def start(self, request: Request, report: Reporter, *, create: bool = True) -> LiveSession | None:
+    def start(self, request: Request, report: Reporter, *, create: bool = True) -> Session | None:
         """Bring the session up to date, or start one. Without `create`, leave that to the user's code."""
         from .gateway import Gateway
+        from .session import check_same_route
 
         with self.lock:
-            session = self._adopted(request)
+            session = self._adopted(request, report)
             if session and (request.restart or session.has_lost_its_application()):
                 if not request.restart:
                     report(Note("The session's application has ended. Starting another.", warning=True))
@@ -141,6 +157,7 @@ class Workspace:
                 self.route_for(request)  # Bad flags must not cost the session.
                 self.stop()
             elif session:
+                check_same_route(session.route, request.job)
                 session.check_fits(self.route_for(request).request)
                 self.sync(request, report, force=False)
                 session.apply(request)
@@ -148,6 +165,11 @@ class Workspace:
                 return self._bind(session)
             route = self.route_for(_in_client_mode(_over(self.request, request)))
             route.check_can_run(report)
+            if route.kind == "livy":
+                from .livy import LivySession
+
+                self._session = LivySession.start(route, self._ship(route, report, to_run=True), report)
+                return self._session
             self.prepare_process(route)
             os.environ.update(route.job.variables)
             if not create:
@@ -165,8 +187,9 @@ class Workspace:
             assert self._session
             return self._bind(self._session)
 
-    def _bind(self, session: LiveSession) -> LiveSession:
-        self.namespace.update(spark=session.spark, sc=session.sc)
+    def _bind(self, session: Session) -> Session:
+        if spark := session.spark:
+            self.namespace.update(spark=spark, sc=spark.sparkContext)
         return session
 
     def sync(self, request: Request, report: Reporter, *, force: bool) -> Shipment:
@@ -174,7 +197,7 @@ class Workspace:
         from .moving import move_session
 
         with self.lock:
-            session = self._adopted(request)
+            session = self._adopted(request, report)
             if session is None:
                 raise BadInput(
                     "There is no session to move.", "None is running in this kernel.", "%shipenv start"
@@ -264,8 +287,9 @@ class Workspace:
 
     def prepare_process(self, route: Route) -> None:
         """See that this process imports the right pyspark, and that its contexts get a shipment."""
-        use_sites_pyspark(route.installation)
-        self._interceptor.install()
+        if route.kind != "livy":
+            use_sites_pyspark(route.installation)
+            self._interceptor.install()
 
     def _use_for_next_context(self, route: Route) -> None:
         request = route.request
@@ -282,10 +306,23 @@ class Workspace:
         self.request = Request(selection, job, None if request.public or request.shipment else request.store)
         return shipment
 
-    def _adopted(self, request: Request) -> LiveSession | None:
+    def reattach(self, report: Reporter = ignore) -> None:
+        """Take up the Livy session that this kernel had before its restart, if any."""
+        from .livy_record import left_running
+
+        if not self.session and (record := left_running(self.settings)):
+            from .livy import LivySession
+
+            self._session = LivySession.reattach(self.route_for(record.request), record, report)
+            if self._session and self.request == Request():
+                self.request = replace(record.request, job=Job(), shipment=None)
+
+    def _adopted(self, request: Request, report: Reporter = ignore) -> Session | None:
         """Return the running session, which may have started without us."""
         from .live import LiveSession
 
+        if not active_context():
+            self.reattach(report)
         if not self.session and (sc := active_context()):
             self._session = LiveSession.adopt(
                 self.route_for(
@@ -344,11 +381,21 @@ def _in_client_mode(request: Request) -> Request:
     return replace(request, job=replace(request.job, conf={**request.job.conf, DEPLOY_MODE: "client"}))
 
 
+def _livy_after(old: Job, new: Job) -> str | None:
+    """A job goes on through the same Livy, unless its flags name another way."""
+    if new.livy is None and (new.emr or MASTER in new.conf):
+        return None
+    return new.livy or old.livy or (old.livy if new.livy is None else "")
+
+
 def _over(old: Request, new: Request) -> Request:
     """On a restart, the flags that are left out keep their values."""
+    livy = _livy_after(old.job, new.job)
+    kept = {key: value for key, value in old.job.conf.items() if key != MASTER or livy is None}
     job = replace(
         new.job,
-        conf=merge(old.job.conf, new.job.conf),
+        livy=livy,
+        conf=merge(kept, new.job.conf),
         properties_file=new.job.properties_file or old.job.properties_file,
         proxy_user=new.job.proxy_user or old.job.proxy_user,
         docker=old.job.docker if new.job.docker == Job().docker else new.job.docker,

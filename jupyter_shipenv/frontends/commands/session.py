@@ -30,6 +30,12 @@ def start(flags: Namespace, call: Call) -> None:
         )
     if call.in_kernel:
         call.workspace.start(request, call.report)
+    elif call.workspace.route_for(request).kind == "livy":
+        raise BadInput(
+            "The command cannot hold a Livy session.",
+            "Only a notebook's cells can run in one.",
+            "Run a script as a batch: shipenv submit --livy job.py",
+        )
     else:
         resident.hold_session(call.workspace, request, call.report)
 

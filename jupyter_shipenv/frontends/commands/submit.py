@@ -4,7 +4,7 @@ import argparse
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ...errors import BadInput
 from ...model import Program
@@ -12,6 +12,9 @@ from ...sessions.contexts import builds_own_context
 from ..flags import add_environment_flags, add_job_flags, request_from
 from ..parser import Call
 from .session import add_restart_flag
+
+if TYPE_CHECKING:
+    from ...sessions.livy import LivySession
 
 
 class RunHere:
@@ -81,8 +84,12 @@ def submit(flags: Namespace, call: Call) -> RunHere | None:
         )
     else:
         workspace.note_imports(call.cell)
-        workspace.start(request, call.report, create=not _builds_own_context(call.cell))
-        return RunHere()
+        session = workspace.start(request, call.report, create=not _builds_own_context(call.cell))
+        if not (session and session.route.kind == "livy"):
+            return RunHere()
+        program = Program(call.cell.encode(), "<cell>", True, inputs=inputs, outputs=_names(flags.outputs))
+        workspace.namespace.update(cast("LivySession", session).run(program, call.report))
+        return None
     program = replace(program, inputs=inputs, outputs=_names(flags.outputs), detach=detach)
     workspace.namespace.update(workspace.submit(request, program, call.report).values)
     return None

@@ -1,0 +1,134 @@
+"""Starts an application through Livy, and follows one that is a batch."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from typing import Any, Literal
+from urllib.parse import unquote, urlsplit
+
+from ..backends.livy import address, request_body
+from ..backends.livy.client import LivyApplication, connect, patiently
+from ..backends.livy.request import KEYTAB, PRINCIPAL
+from ..errors import ClusterError, ShipenvError
+from ..model import ApplicationStatus
+from ..settings import Shipenv
+from ..stores.hadoop import HadoopStore
+from .route import Route
+from .staging import staged
+from .watchdog import on_death
+
+_POLL_SECONDS = 1
+_PATIENCE_SECONDS = 600  # Of the watchdog, for a Livy that is down.
+
+
+def launch(
+    route: Route, kind: Literal["batches", "sessions"], conf: Mapping[str, str], folder: str, **fields: Any
+) -> LivyApplication:
+    """`folder`, in the store, takes the local files that `conf` names."""
+    store = route.own_shelf.store
+    web = connect(address(route.job, route.settings), route.settings, route.conf)
+    body = {**request_body(route.job, staged(conf, store, folder)), **fields}
+    return LivyApplication.create(
+        web, kind, body, route.job, store._user() if isinstance(store, HadoopStore) else None
+    )
+
+
+def check_livy(route: Route) -> None:
+    """Find a wrong address or login before the upload."""
+    request_body(route.job, route.conf)
+    web = connect(address(route.job, route.settings), route.settings, route.conf)
+    answer = web.json("GET", "/batches", params={"size": 0})
+    if not (isinstance(answer, dict) and "sessions" in answer):
+        raise ClusterError(
+            f"{web.url} does not answer as Livy does.", "It lists no batches.", "Check the address."
+        )
+
+
+def known_cause(text: str, application: LivyApplication, route: Route) -> ShipenvError | None:
+    """Explain a failure that comes from how this Livy is set up."""
+    denied = re.search(r'Permission denied: user=([^,\s]+), access=\w+, inode="([^"\n]*)":([^:\s]*)', text)
+    if denied and not application.impersonates:
+        user, folder, owner = denied.groups()
+        store = unquote(urlsplit(route.shelf.store.cluster_url("")).path).rstrip("/")
+        if f"{store}/".startswith(f"{folder}/") or folder.startswith(f"{store}/"):
+            return ClusterError(
+                f"Livy cannot use the store {route.shelf.store.url}, which is private to {owner}.",
+                cause=f"This Livy does not impersonate: it runs every job as {user}.",
+                fix="Ask its administrator to set livy.impersonation.enabled = true. Until then, use an "
+                f"s3:// store, or a session without -i and -o on a shipment that a group of {user}'s may read: "
+                "%shipenv pack --tag NAME --share GROUP, then %%yarn_submit --livy --shipment NAME",
+            )
+    if re.search(r'required field "type_ignores" missing', text):
+        return ClusterError(
+            "This Livy's sessions cannot run Python 3.8 or later.",
+            cause="Up to Livy 0.7, its own shell fails there, for want of the field type_ignores.",
+            fix="Use --deploy-mode cluster, which runs a batch, or ask for Livy 0.8 or later.",
+        )
+    if "Fail to start interpreter" in text:
+        return ClusterError(
+            "Livy could not start the shipped Python.",
+            cause="Most likely it runs drivers on its own machine, in client mode, where no layer is unpacked.",
+            fix="Ask its administrator to set livy.spark.deploy-mode = cluster. If that is so already, "
+            "run the cell with --deploy-mode cluster, and read the driver's log.",
+        )
+    return None
+
+
+class Batch:
+    """Until it ends or is let go, the death of this process kills it."""
+
+    def __init__(
+        self, route: Route, conf: Mapping[str, str], script: str, arguments: Sequence[str], folder: str
+    ) -> None:
+        self._route = route
+        self._batch = launch(route, "batches", conf, folder, file=script, args=list(arguments))
+        self._status, self._polled = ApplicationStatus(None, "SUBMITTING"), 0.0
+        self._guards = ExitStack()
+        self._guard()
+
+    def _guard(self) -> None:
+        route, settings = self._route, self._route.settings
+        order = {
+            "url": address(route.job, settings),
+            "path": self._batch.path,
+            "application_id": self._batch.application_id,
+            "settings": {"ca_bundle": settings.ca_bundle, "timeout": settings.timeout},
+            "conf": {key: route.conf[key] for key in (KEYTAB, PRINCIPAL) if key in route.conf},
+        }
+        earlier, self._guards = self._guards, ExitStack()
+        self._guards.enter_context(on_death(__name__, order))
+        earlier.close()
+
+    def poll(self) -> ApplicationStatus:
+        if time.monotonic() - self._polled > _POLL_SECONDS:
+            before, self._status = self._status, patiently(self._batch.poll, self._route.settings.timeout)
+            self._polled = time.monotonic()
+            if self._status.finished:
+                self.detach()
+            elif self._status.id != before.id:
+                self._guard()  # With YARN's id, it cannot take another's batch for ours.
+            if self._status.failed and (error := known_cause(self.log(), self._batch, self._route)):
+                raise error
+        return self._status
+
+    def kill(self) -> None:
+        self._batch.kill()
+        self.detach()
+
+    def detach(self) -> None:
+        self._guards.close()
+
+    def log(self) -> str:
+        return self._batch.log()
+
+
+def main(order_json: str) -> None:
+    """The watchdog's part."""
+    order = json.loads(order_json)
+    web = connect(order["url"], Shipenv(**order["settings"]), order["conf"])
+    with suppress(ShipenvError):  # There is nobody left to tell.
+        patiently(LivyApplication(web, order["path"], order["application_id"]).kill, _PATIENCE_SECONDS)

@@ -1,0 +1,40 @@
+"""What a kernel writes down about its Livy session, so that it can carry on after a restart."""
+
+from __future__ import annotations
+
+import pickle
+import sys
+from typing import NamedTuple
+
+from ..cache import Cache
+from ..model import Request, Shipment
+from ..settings import Shipenv
+
+
+class Record(NamedTuple):
+    request: Request
+    path: str
+    application_id: str | None
+    tag: str
+    orphan_seconds: int
+    impersonates: bool
+    shipment: Shipment | None
+    sent: set[tuple[str, str]]
+    moves: int
+
+
+def kernel_identity() -> str | None:
+    """Jupyter gives a restarted kernel the same connection file. None outside a kernel."""
+    application = getattr(sys.modules.get("ipykernel.kernelapp"), "IPKernelApp", None)
+    return application.instance().abs_connection_file if application and application.initialized() else None
+
+
+def write_record(settings: Shipenv, record: Record | None) -> None:
+    if kernel := kernel_identity():
+        Cache(settings.cache_dir).put(("livy session", kernel), record and pickle.dumps(record))
+
+
+def left_running(settings: Shipenv) -> Record | None:
+    kernel = kernel_identity()
+    saved = kernel and Cache(settings.cache_dir).get(("livy session", kernel))
+    return pickle.loads(saved) if saved else None
