@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
+from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
+from IPython.core.magic import (
+    Magics,
+    line_cell_magic,
+    line_magic,
+    magics_class,
+    no_var_expand,
+    output_can_be_silenced,
+)
 
-from ..errors import ShipenvError
 from ..settings import Shipenv
+from .tracebacks import shorten_spark_errors
 
 if TYPE_CHECKING:
     from ..model import Reporter
     from ..sessions.workspace import Workspace
+    from .keeper import Keeper
+    from .screen import Screen, Show
 
-
-class CellFailed(Exception):
-    """The cell's own error has been shown. Raising this is what stops Run All."""
-
-    def _render_traceback_(self) -> list[str]:
-        return []
+_MAGIC_LINE = re.compile(r"\s*(%shipenv|%%?yarn_submit)\s(.*)")
 
 
 @magics_class
@@ -28,98 +36,149 @@ class ShipenvMagics(Magics):
         super().__init__(shell)
         self.ipython = shell
         self.settings = Shipenv(parent=shell)
-        self._workspace: Workspace | None = None
-        self._in_magic = False
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        from ..sessions.workspace import Workspace
+
+        workspace = Workspace.current(self.settings)
+        workspace.display = self.display
+        workspace.namespace = self.ipython.user_ns
+        return workspace
 
     @property
-    def workspace(self) -> Workspace:
-        if self._workspace is None:
-            from ..sessions.workspace import Workspace
+    def is_in_use(self) -> bool:
+        """Whether a magic or the Python API has been used. Until then, the hooks load nothing."""
+        return "jupyter_shipenv.sessions.workspace" in sys.modules
 
-            self._workspace = Workspace.current(self.settings)
-            self._workspace.display = self.display
-            self._workspace.namespace = self.ipython.user_ns
-        return self._workspace
+    @cached_property
+    def screen(self) -> Screen:
+        from .screen import Screen
+
+        return Screen(self.ipython, self.settings)
+
+    @cached_property
+    def keeper(self) -> Keeper:
+        from .keeper import Keeper
+
+        return Keeper(self.ipython)
 
     def display(self) -> AbstractContextManager[Reporter]:
-        from .text import text_progress
-
-        return text_progress(to_stderr=False)
+        return self.screen.showing()
 
     @no_var_expand
     @line_magic
-    def shipenv(self, line: str) -> None:
+    def shipenv(self, line: str) -> Any:
         """Ship this kernel's environment to Spark. See ``%shipenv --help``."""
-        self._run(line, "%shipenv")
+        return self._run(line, "%shipenv")
 
     @no_var_expand
+    @output_can_be_silenced
     @line_cell_magic
-    def yarn_submit(self, line: str, cell: str | None = None) -> None:
+    def yarn_submit(self, line: str, cell: str | None = None) -> Any:
         """Run a cell or a script on Spark, with this kernel's environment. See ``%yarn_submit --help``."""
-        self._run(line, "%yarn_submit" if cell is None else "%%yarn_submit", "submit", cell)
+        return self._run(line, "%yarn_submit" if cell is None else "%%yarn_submit", "submit", cell)
 
-    def _run(self, line: str, prog: str, command: str | None = None, cell: str | None = None) -> None:
+    def _run(self, line: str, prog: str, command: str | None = None, cell: str | None = None) -> Any:
         from IPython.display import display
 
         from .commands.submit import RunHere
         from .parser import Call, HelpShown, parse
         from .words import split
 
+        header_lines = 1
         while cell is not None and line.endswith("\\"):  # Flags that go on over several lines.
             more, _, cell = cell.partition("\n")
-            line = f"{line[:-1]} {more.strip()}"
+            line, header_lines = f"{line[:-1]} {more.strip()}", header_lines + 1
         try:
             flags = parse(split(line, self.ipython.user_ns), prog, command)
         except HelpShown:
-            return
+            return None
         source = cell and self.ipython.transform_cell(cell)
-        with self.display() as report:
-            result = flags.run(flags, Call(self.workspace, report, True, source))
-        if isinstance(result, RunHere):
-            self._run_here(cell or "")
-        elif isinstance(result, str):
+        session = self.workspace.session
+        running_on = session.shipment.id if cell and session and session.shipment else None
+        with self.screen.showing(running_on=running_on, expanded=flags.run.__name__ == "pack") as show:
+            result = flags.run(flags, Call(self.workspace, show, True, source))
+            if isinstance(result, RunHere):
+                return self._run_here(cell or "", header_lines, show)
+            if flags.run.__name__ == "start":
+                self._show_session(show)
+        if isinstance(result, str):
             print(result)
         elif result is not None:
             display(result)
+        return None
 
-    def _run_here(self, cell: str) -> None:
+    def _run_here(self, cell: str, header_lines: int, show: Show) -> Any:
         from ..sessions.contexts import active_context
+        from .cells import run_body
+        from .jobs import following_jobs
 
-        self._in_magic = True
+        self._show_session(show)
         try:
-            outcome = self.ipython.run_cell(cell)
+            with following_jobs(show):
+                return run_body(self.ipython, cell, header_lines)
+        except KeyboardInterrupt:
+            if sc := active_context():
+                sc.cancelAllJobs()
+            raise
         finally:
-            self._in_magic = False
-        error = outcome.error_before_exec or outcome.error_in_exec
-        if isinstance(error, KeyboardInterrupt) and (sc := active_context()):
-            sc.cancelAllJobs()
-        if error:
-            raise CellFailed(f"{type(error).__name__}: {error}")
+            self._show_session(show)
+
+    def _show_session(self, show: Show) -> None:
+        if session := self.workspace.session:
+            show(session.status())
 
     def before_cell(self, info: Any) -> None:
-        """Keep the executors in step with an install or an edit, made here or in a terminal."""
-        import sys
+        if self.is_in_use:
+            self.keeper.before_cell(self.workspace, info.raw_cell or "")
 
-        if self._in_magic or "jupyter_shipenv.sessions.workspace" not in sys.modules:
-            return
-        workspace, source = self.workspace, info.raw_cell or ""
-        workspace.note_imports(source)
-        ships_by_itself = source.lstrip().startswith(
-            ("%%yarn_submit", "%shipenv pack", "%shipenv sync", "%shipenv stop")
-        )
-        if not ships_by_itself and workspace.is_out_of_date():
-            try:
-                with self.display() as report:
-                    workspace.catch_up(report)
-            except ShipenvError as error:  # IPython lets no hook fail the cell.
-                print(f"The executors are still on the old environment.\n{error}", file=sys.stderr)
+    def after_cell(self, result: Any) -> None:
+        if self.is_in_use:
+            self.keeper.after_cell()
+
+    @context_matcher(identifier="shipenv")
+    def complete(self, context: CompletionContext) -> Any:
+        choices = None
+        if found := _MAGIC_LINE.fullmatch(context.text_until_cursor):
+            from .completion import complete
+
+            aliases = [item.alias for item in self.workspace.additions.all] if self.is_in_use else []
+            choices = complete(found[1], found[2], aliases, self.ipython.user_ns)
+        completions = [SimpleCompletion(choice, type="keyword") for choice in choices or ()]
+        return {"completions": completions, "suppress": bool(choices)}
+
+
+def _help_from(name: str) -> Any:
+    """``%magic?`` calls a ``getdoc``, if there is one. The parser is then loaded only on demand."""
+
+    def getdoc() -> Any:
+        from . import completion
+
+        return getattr(completion, name)()
+
+    return getdoc
+
+
+vars(ShipenvMagics.shipenv)["getdoc"] = _help_from("shipenv_help")
+vars(ShipenvMagics.yarn_submit)["getdoc"] = _help_from("yarn_submit_help")
+
+
+def loaded(shell: Any) -> ShipenvMagics | None:
+    magics: ShipenvMagics | None = shell.magics_manager.registry.get("ShipenvMagics")
+    return magics
 
 
 def load(shell: Any) -> None:
-    if previous := shell.magics_manager.registry.get("ShipenvMagics"):
+    if previous := loaded(shell):
         shell.events.unregister("pre_run_cell", previous.before_cell)
+        shell.events.unregister("post_run_cell", previous.after_cell)
+        shell.Completer.custom_matchers.remove(previous.complete)
         shell.configurables.remove(previous.settings)
     magics = ShipenvMagics(shell)
     shell.register_magics(magics)
     shell.configurables.append(magics.settings)
     shell.events.register("pre_run_cell", magics.before_cell)
+    shell.events.register("post_run_cell", magics.after_cell)
+    shell.Completer.custom_matchers.append(magics.complete)
+    shorten_spark_errors(shell)
