@@ -14,7 +14,22 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .api import add, conf, configure, diff, remove, ship, spark_conf, start, status, stop, submit, sync
+    from .api import (
+        add,
+        collect_garbage,
+        conf,
+        configure,
+        diff,
+        remove,
+        ship,
+        shipments,
+        spark_conf,
+        start,
+        status,
+        stop,
+        submit,
+        sync,
+    )
     from .errors import ShipenvError
     from .model import Shipment
 
@@ -22,12 +37,14 @@ __all__ = [
     "ShipenvError",
     "Shipment",
     "add",
+    "collect_garbage",
     "conf",
     "configure",
     "diff",
     "path",
     "remove",
     "ship",
+    "shipments",
     "spark_conf",
     "start",
     "status",

@@ -5,18 +5,21 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .backends.flags import normalized
 from .errors import ShipenvError
 from .model import Job, Reporter, Request, Selection, Shipment
-from .sessions import queries
+from .sessions import keeping, queries
 from .sessions.additions import check_variable, parse_addition
 from .sessions.workspace import SHIPMENT_KEY, STORE_KEY, Workspace
 
 if TYPE_CHECKING:
+    from .gc import Collected
     from .shipping.changes import Changes
+    from .stores.inventory import Stored
 
 __all__ = ["ShipenvError", "Shipment"]
 
@@ -63,7 +66,15 @@ def _several(items: Sequence[str]) -> tuple[str, ...]:
     return (items,) if isinstance(items, str) else tuple(items)
 
 
-def ship(prefix: PathLike | None = None, *, report: Reporter | None = None, **options: Any) -> Shipment:
+def ship(
+    prefix: PathLike | None = None,
+    *,
+    tag: str | None = None,
+    share: Sequence[str] = (),
+    public: bool = False,
+    report: Reporter | None = None,
+    **options: Any,
+) -> Shipment:
     """Ship this process's environment, or the one at `prefix`, as ``%shipenv pack`` does.
 
     Options, here and below: `name`, `exclude`, `store`, `shipment`, `conf` (Spark's settings), `env`
@@ -73,7 +84,8 @@ def ship(prefix: PathLike | None = None, *, report: Reporter | None = None, **op
     >>> spark = shipment.configure(SparkSession.builder).getOrCreate()
     """
     with _working(report) as (workspace, report):
-        return workspace.pack(_request(prefix=prefix, **options), report)
+        request = replace(_request(prefix=prefix, **options), public=public)
+        return keeping.pack(workspace, request, report, tag=tag, share=_several(share))
 
 
 def add(
@@ -145,6 +157,21 @@ def diff(**options: Any) -> Changes:
     """Return the packages and files that have changed since the last shipment, or since `shipment`."""
     with _working(None) as (workspace, report):
         return queries.diff(workspace, _request(**options), report)[1]
+
+
+def shipments(**options: Any) -> list[Stored]:
+    """Return what the store holds, as ``%shipenv list`` does."""
+    return keeping.inventory(Workspace.current(), _request(**options)).newest_first
+
+
+def collect_garbage(
+    *names: str, older_than: float | None = None, dry_run: bool = False, **options: Any
+) -> Collected:
+    """Remove these shipments and tags, or else all that has gone unused for `older_than` days.
+
+    >>> collect_garbage(older_than=7).bytes
+    """
+    return keeping.collect(Workspace.current(), _request(**options), older_than, names, dry_run)
 
 
 def conf(**options: Any) -> dict[str, str]:

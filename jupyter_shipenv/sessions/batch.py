@@ -161,6 +161,8 @@ def run_program(
                 raise
         if program.detach and not status.failed:
             application.detach()
+            if route.kind in ("livy", "emr"):
+                route.shelf.catalog.hold_detached(shipment.id)
             cleanup.pop_all()
             scratch.keep() if runs_here else scratch.remove()
             report(

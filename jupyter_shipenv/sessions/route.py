@@ -24,6 +24,7 @@ from ..shipping.shelf import Shelf
 from ..snapshot.archives import holds_environment, is_archive
 from ..snapshot.watch import Watch
 from ..stores import Store, default_store_url, open_store
+from . import keeping
 
 Kind = Literal["local", "yarn", "livy", "emr"]
 
@@ -131,17 +132,25 @@ class Route:
 
                 diagnosis.check(facts, self.job, self.conf, self.settings, report, in_kernel=in_kernel)
 
-        if not self.request.shipment:
-            return ship(self.request.selection, self.shelf, self.settings, report, check)
-        shipment = self.shelf.stored(self.request.shipment)
-        check(shipment.manifest.facts)
-        report(shipment)
-        return shipment, None
+        watch = None
+        if self.request.shipment:
+            shipment = self.shelf.stored(self.request.shipment)
+            check(shipment.manifest.facts)
+            report(shipment)
+        else:
+            shipment, watch = ship(self.request.selection, self.shelf, self.settings, report, check)
+        keeping.after_shipping(self, shipment, report)
+        return shipment, watch
+
+    @property
+    def needs_jars(self) -> bool:
+        """Whether Spark would upload its own jars for each application."""
+        return self.kind == "yarn" and not self.conf.keys() & {"spark.yarn.archive", "spark.yarn.jars"}
 
     def cluster_conf(self, shipment: Shipment, tag: str, report: Reporter) -> dict[str, str]:
         """The settings of an application that we start. `tag` finds it in YARN."""
         ours = {"spark.yarn.tags": tag}
-        if self.kind == "yarn" and not self.conf.keys() & {"spark.yarn.archive", "spark.yarn.jars"}:
+        if self.needs_jars:
             from ..shipping.jars import store_jars
 
             with phase(report, "Spark's jars"):

@@ -31,6 +31,7 @@ from ..model import (
 from ..settings import Shipenv, load_settings
 from ..snapshot.projects import imported_names
 from ..snapshot.watch import Watch
+from . import keeping
 from .additions import Additions
 from .contexts import Interceptor, active_context
 from .driver_side import use_sites_pyspark
@@ -252,6 +253,7 @@ class Workspace:
     def conf_for(self, shipment: Shipment) -> dict[str, str]:
         """The settings for a submit by hand: ours, the flags', and the site's lists that ours replace."""
         route = self.route if self.route and self.shipment is shipment else self.route_for(Request())
+        keeping.pin(route, shipment)
         lists = {
             key: route.conf[key]
             for key in (ARCHIVES, "spark.yarn.dist.files", "spark.yarn.tags")

@@ -93,7 +93,8 @@ def _pack(
     from ..layers.reuse import find_reusable
     from .upload import Uploader
 
-    with _one_at_a_time(shelf, seen.prefix, report):
+    packing = shelf.catalog.packing(seen.prefix, lambda: report(Note("Waiting for a gc of the store.")))
+    with _one_at_a_time(shelf, seen.prefix, report), packing:
         hashes: FileMemo[str] = FileMemo(shelf.cache, ("hashes", seen.prefix), seen.started_ns)
         try:
             with phase(report, "Compare"):

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..cache import digest
 from ..model import Reporter, Transfer
 from ..stores.base import Upload
+from ..stores.holds import JARS
 from .shelf import Shelf
 from .upload import retrying
 
@@ -22,6 +23,8 @@ def store_jars(spark_home: Path, shelf: Shelf, report: Reporter) -> str:
     jars = sorted(jar for jar in spark_home.glob("jars/*.jar") if jar.is_file())
     key = digest(list(map(_fingerprint, jars)))
     for catalog in (*shelf.sites.values(), shelf.catalog):
+        if catalog is shelf.catalog:
+            catalog.hold(JARS)
         for info in catalog.store.list("jars"):
             # The name ends in the length, which shows whether the file is still whole.
             if re.fullmatch(rf"{key}-\w+-{info.bytes}\.tar", info.name):

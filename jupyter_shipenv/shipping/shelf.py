@@ -83,6 +83,7 @@ class Shelf:
         """Record another use of a shipment, if the store has it whole."""
         with suppress(FileNotFoundError, Damaged):
             manifest = self.catalog.manifest(shipment_id)
+            self.catalog.claim(manifest)
             if not self.faults([*manifest.layers, manifest.launcher]):
                 self.catalog.record_use(manifest)
                 return manifest
@@ -91,6 +92,7 @@ class Shelf:
     def stored(self, reference: str) -> Shipment:
         """Return the shipment that the user named, having checked that it is whole."""
         manifest = self.catalog.find(reference)
+        self.catalog.claim(manifest)
         for layer, fault in self.faults([*manifest.layers, manifest.launcher]).items():
             raise StoreError(
                 f"Shipment {reference} is no longer whole.",

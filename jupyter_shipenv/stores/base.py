@@ -90,6 +90,14 @@ class Store(ABC):
     def space(self) -> Space | None:
         """Return None if the store sets no limit, or will not tell."""
 
+    def is_own(self) -> bool:
+        """False for a store that is only read, such as one that another user has shared."""
+        return True
+
+    def barrier(self, group: str | None = None) -> str | None:
+        """Return the folder above the store, if any, that keeps `group` out, or else other users."""
+        return None
+
     def abandon_uploads(self, before: int) -> None:  # noqa: B027
         """Drop unfinished uploads that no listing shows, if they began before this time of the store's."""
 

@@ -7,23 +7,32 @@ uses/<lineage>/<id>       empty; its time is the shipment's last use. A lineage 
 uses/<lineage>/<name>     the record of a layer that is in no manifest yet
 jars/<name>.tar           Spark's jars; their last use is uses/jars/<name>
 runs/<token>/             the mailbox of a cell or script that runs in a process of its own
+tags/<name>               the id of a shipment that stays until the tag is removed
+pins/<id>                 empty; the shipment stays until it is removed by its id
+holds/<what>.<process>    empty; in use by a running process: see `holds`
+holds/<id>.detached       empty; in use by an application that YARN cannot be asked about
+holds/public              empty; this is a site store, whose users cannot record their use
+holds/swept               empty; its time is that of the last automatic gc
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from ..cache import Cache, digest
-from ..errors import BadInput
+from ..errors import BadInput, StoreError
 from ..model import Layer, Manifest
-from . import manifests
+from . import holds, manifests
 from .base import Store
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+PUBLIC, SWEPT, DETACHED = "public", "swept", ".detached"
 
 _RECENT_SHIPMENTS = 5
 _UNFINISHED_LAYERS = 64
@@ -31,6 +40,10 @@ _UNFINISHED_LAYERS = 64
 
 def layer_path(layer: Layer) -> str:
     return f"layers/{layer.name}.tar.gz"
+
+
+def lineage(prefix: str) -> str:
+    return digest(prefix)[:12]
 
 
 def in_parallel(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
@@ -41,10 +54,12 @@ def in_parallel(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
 class Catalog:
     def __init__(self, store: Store, cache: Cache) -> None:
         self.store = store
+        self.is_due_for_gc = False  # Learnt during a pack.
         self._cache = cache
+        self._packing: holds.Hold | None = None
 
     def _uses(self, prefix: str) -> str:
-        return f"uses/{digest(prefix)[:12]}"
+        return f"uses/{lineage(prefix)}"
 
     def manifest(self, shipment_id: str) -> Manifest:
         """Raises `FileNotFoundError`."""
@@ -53,14 +68,20 @@ class Catalog:
 
     def find(self, reference: str) -> Manifest:
         """Return the shipment that the user named."""
-        if manifests.SHIPMENT_ID.fullmatch(reference):
+        tag = self.tag(reference) if manifests.is_tag(reference) else None
+        if tag or manifests.SHIPMENT_ID.fullmatch(reference):
             with suppress(FileNotFoundError):
-                return self.manifest(reference)
+                return self.manifest(tag.shipment if tag else reference)
         raise BadInput(
             f"There is no shipment {reference!r} in {self.store.url}.",
             cause="It was never stored there, or has been removed.",
             fix="See what there is: %shipenv list",
         )
+
+    def tag(self, name: str) -> manifests.Tag | None:
+        with suppress(FileNotFoundError):
+            return manifests.decode_tag(self.store.read(f"tags/{name}"), f"{self.store.url}/tags/{name}")
+        return None
 
     def recent(self, prefix: str) -> tuple[list[Manifest], list[Layer]]:
         """Return a prefix's last few shipments, newest first, and the layers of its unfinished packs."""
@@ -95,6 +116,11 @@ class Catalog:
 
     def publish(self, manifest: Manifest, finished: Sequence[Layer]) -> None:
         """`finished` are the layers whose own records the manifest now makes needless."""
+        self.claim(manifest)
+        if self._packing and not self._packing.is_unbroken:
+            for layer, fault in self.faults([item for item in manifest.layers if not item.store]).items():
+                cause = f"It stalled for so long that gc no longer spared it: {layer_path(layer)} {fault}."
+                raise StoreError("The pack lost a layer.", cause, "Pack again.")
         self.store.write(f"shipments/{manifest.id}.json", manifests.encode(manifest))
         self.record_use(manifest)
         in_parallel(
@@ -102,7 +128,86 @@ class Catalog:
         )
 
     def record_use(self, manifest: Manifest) -> None:
-        self.store.write(f"{self._uses(manifest.facts.prefix)}/{manifest.id}")
+        if self.store.is_own():
+            self.store.write(f"{self._uses(manifest.facts.prefix)}/{manifest.id}")
+
+    def claim(self, manifest: Manifest) -> None:
+        """Keep gc off a shipment for as long as this process runs. Check that it is whole afterwards."""
+
+        def finish(hold: holds.Hold) -> None:
+            if time.time() - hold.taken > 3600:
+                self.record_use(manifest)
+
+        self.hold(manifest.id, finish)
+
+    def hold(self, what: str, finish: Callable[[holds.Hold], None] = lambda hold: None) -> None:
+        own = [hold for hold in holds.own_holds(self.store) if hold.what == what]
+        if any(hold.is_unbroken and hold.is_past_gc for hold in own) or not self.store.is_own():
+            return
+        hold = holds.Hold(self.store, what, finish)
+        if self._packing and self._packing.is_unbroken:  # Any gc at work has seen that one.
+            hold.is_past_gc = True
+        else:
+            hold.await_gc()
+
+    def hold_detached(self, shipment_id: str) -> None:
+        if self.store.is_own():
+            self.store.write(f"{holds.FOLDER}/{shipment_id}{DETACHED}")
+
+    @contextmanager
+    def packing(self, prefix: str, on_wait: Callable[[], None]) -> Iterator[None]:
+        """Keep gc off a prefix's shipments, which are about to be reused, and off all that is unfinished."""
+        hold = holds.Hold(self.store, holds.PACK + lineage(prefix))
+        try:
+            marks = hold.await_gc(on_wait)
+            if PUBLIC in marks and not self.store.public:
+                cause = "Private files in it would fail its users' packs."
+                raise BadInput(
+                    f"{self.store.url} is a site store.", cause, "Add --public, or name another --store."
+                )
+            if SWEPT in marks:
+                self.is_due_for_gc = hold.time_in([*marks.values()]) - marks[SWEPT].modified > 86400_000
+            else:
+                self.store.write(f"{holds.FOLDER}/{SWEPT}")
+            self._packing = hold
+            yield
+        finally:
+            self._packing = None
+            hold.release()
+
+    def make_public(self) -> None:
+        self.store.prepare()
+        if not self.store.stat(f"{holds.FOLDER}/{PUBLIC}"):
+            if self.store.list("layers"):
+                cause = "Its layers were stored as private."
+                raise BadInput(f"{self.store.url} cannot become a site store.", cause, "Name a new --store.")
+            self.store.write(f"{holds.FOLDER}/{PUBLIC}")
+
+    def pin(self, shipment_id: str) -> None:
+        if self.store.is_own() and not self.store.stat(f"pins/{shipment_id}"):
+            self.store.write(f"pins/{shipment_id}")
+
+    def keep(self, manifest: Manifest, name: str | None, groups: Sequence[str]) -> manifests.Tag | None:
+        """Tag a claimed shipment, or else pin it, and let `groups` read it. Return the tag as it was."""
+        before = None
+        with suppress(manifests.Damaged):
+            before = self.tag(name) if name else None
+        if before and before.shipment == manifest.id:
+            groups = sorted({*before.groups, *groups})
+        elif before:  # Others may be running it, so its days start now.
+            with suppress(FileNotFoundError, manifests.Damaged):
+                self.record_use(self.manifest(before.shipment))
+                self.record_use(manifest)
+        own = [layer_path(layer) for layer in (*manifest.layers, manifest.launcher) if not layer.store]
+        for group in groups:
+            self.store.share([*own, f"shipments/{manifest.id}.json"], group)
+        if name:
+            self.store.write(f"tags/{name}", manifests.encode(manifests.Tag(manifest.id, tuple(groups))))
+            for group in groups:
+                self.store.share([f"tags/{name}"], group)
+        else:
+            self.pin(manifest.id)
+        return before
 
     def faults(self, layers: Sequence[Layer]) -> dict[Layer, str]:
         """Return those of `layers` that are not as they were stored, and what is wrong with each."""

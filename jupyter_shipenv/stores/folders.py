@@ -30,6 +30,7 @@ class FolderStore(Store):
     def __init__(self, url: str, root: str, *, public: bool) -> None:
         super().__init__(url, public=public)
         self._root = root
+        self._is_prepared = False
         self.file_mode, self.folder_mode = (0o644, 0o755) if public else (0o600, 0o700)
 
     @property
@@ -87,18 +88,32 @@ class FolderStore(Store):
                     cause=f"Its mode is {access.mode:04o}, so their files could run as you.",
                     fix=f"{other} If you trust what is in it: {self.chmod_command} go-w {self.root}",
                 )
+        if self.public and access.mode & 0o055 != 0o055 and not self.list(""):
+            self._set_mode(self.root, self.folder_mode)
+        self._is_prepared = True
+
+    def is_own(self) -> bool:
+        access = None if self._is_prepared else self._access(self.root)
+        return access is None or access.owner == self._user()
+
+    def barrier(self, group: str | None = None) -> str | None:
+        for parent in map(str, reversed(PurePosixPath(self.root).parents)):
+            access = self._access(parent)
+            if access is None:
+                break
+            if not (access.has_acl or access.mode & (0o010 if access.group == group else 0o001)):
+                return parent
+        return None
 
     def share(self, paths: Sequence[str], group: str) -> None:
         if not re.fullmatch(r"[^\s,:]+( [^\s,:]+)*", group):
             raise BadInput(f"{group!r} is not a group's name.", fix="Name one group, as `id` lists it.")
-        for parent in reversed(PurePosixPath(self.root).parents):
-            access = self._access(str(parent))
-            if access and not (access.has_acl or access.mode & (0o010 if access.group == group else 0o001)):
-                raise StoreError(
-                    f"The group {group} cannot reach the store {self.url}.",
-                    cause=f"{parent} has mode {access.mode:04o}, and nothing outside the store is changed.",
-                    fix=f"Use a --store that they can reach, or: {self.chmod_command} o+x {parent}",
-                )
+        if folder := self.barrier(group):
+            raise StoreError(
+                f"The group {group} cannot reach the store {self.url}.",
+                cause=f"They may not enter {folder}, and nothing outside the store is changed.",
+                fix=f"Use a --store that they can reach, or: {self.chmod_command} o+x {folder}",
+            )
         for path in map(self._absolute, paths):
             self._let_read(path, group)
         # Anyone may pass through these folders, but not list them. The files keep their own modes.

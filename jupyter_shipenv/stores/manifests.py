@@ -1,14 +1,17 @@
-"""The stored form of manifests and of the records of single layers."""
+"""The stored form of manifests, of tags and of the records of single layers."""
 
 from __future__ import annotations
 
 import json
 import re
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from ..errors import StoreError
+from ..errors import BadInput, StoreError
 from ..model import FORMAT_VERSION, Addition, Facts, Layer, Manifest, Root
+from .base import PARTIAL_PREFIX
 
 SHIPMENT_ID = re.compile(r"[0-9a-f]{12}")
 LAYER_NAME = re.compile(r"[0-9a-f]{12,64}-[0-9a-f]{8}")
@@ -18,12 +21,33 @@ class Damaged(StoreError):
     """A stored record that cannot be read."""
 
 
-def encode(record: Manifest | Layer) -> bytes:
+@dataclass(frozen=True)
+class Tag:
+    shipment: str
+    groups: tuple[str, ...] = ()  # Those it is shared with.
+
+
+def is_tag(name: str) -> bool:
+    is_taken = SHIPMENT_ID.fullmatch(name) or name.startswith(PARTIAL_PREFIX)
+    return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name) and not is_taken)
+
+
+def check_tag(name: str) -> None:
+    if not is_tag(name):
+        raise BadInput(
+            f"{name!r} cannot be a tag.",
+            cause="A tag has up to 64 ASCII letters, digits, dots, dashes and underscores, a letter or digit "
+            f"first. It may not look like a shipment's id, or start with {PARTIAL_PREFIX}.",
+            fix="Choose another, such as nightly-2.1.",
+        )
+
+
+def encode(record: Manifest | Layer | Tag) -> bytes:
     return json.dumps({"format": FORMAT_VERSION, **asdict(record)}, indent=1).encode()
 
 
 def decode_manifest(stored: bytes, where: str) -> Manifest:
-    try:
+    with _decoding(where):
         fields = _fields(stored, where)
         manifest = Manifest(
             **{
@@ -38,18 +62,25 @@ def decode_manifest(stored: bytes, where: str) -> Manifest:
                 "facts": Facts(**fields["facts"]),
             }
         )
-        if not SHIPMENT_ID.fullmatch(manifest.id):
-            raise ValueError(f"{manifest.id!r} is not a shipment's id")
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise _damaged(where, error) from error
+        _shipment_id(manifest.id)
     return manifest
 
 
 def decode_layer(stored: bytes, where: str) -> Layer:
-    try:
+    with _decoding(where):
         return _layer(_fields(stored, where))
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise _damaged(where, error) from error
+
+
+def decode_tag(stored: bytes, where: str) -> Tag:
+    with _decoding(where):
+        fields = _fields(stored, where)
+        return Tag(_shipment_id(fields["shipment"]), tuple(map(str, fields["groups"])))
+
+
+def _shipment_id(text: str) -> str:
+    if not SHIPMENT_ID.fullmatch(text):  # It becomes a path.
+        raise ValueError(f"{text!r} is not a shipment's id")
+    return text
 
 
 def _fields(stored: bytes, where: str) -> dict[str, Any]:
@@ -71,5 +102,10 @@ def _layer(fields: dict[str, Any]) -> Layer:
     return layer
 
 
-def _damaged(where: str, error: Exception) -> Damaged:
-    return Damaged(f"{where} is damaged.", f"{type(error).__name__}: {error}", "Pack the environment again.")
+@contextmanager
+def _decoding(where: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise Damaged(f"{where} is damaged.", cause, "Pack the environment again.") from error

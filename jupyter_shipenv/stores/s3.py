@@ -16,7 +16,7 @@ from ..errors import BadInput, ShipenvError, StoreError, missing_extra
 from ..installation import find_installation
 from ..settings import Shipenv
 from ..web import ca_bundle, without_login
-from .base import FileInfo, Space, Store, Upload
+from .base import PARTIAL_PREFIX, FileInfo, Space, Store, Upload
 from .s3_upload import S3Upload, content_md5
 
 try:
@@ -46,12 +46,14 @@ class S3Store(Store):
         self._settings = settings
         self._connecting = threading.Lock()
         self._client: Any = None
+        self._is_prepared = False
 
     def cluster_url(self, path: str) -> str:
         return f"{self._cluster_scheme}://{self.bucket}/{quote(self.key(path))}"
 
     def prepare(self) -> None:
         self.call("reach", "list_objects_v2", Prefix=self._prefix(""), MaxKeys=1)
+        self._is_prepared = True
 
     @contextmanager
     def upload(self, folder: str, *, replicated: bool = False) -> Iterator[Upload]:
@@ -105,6 +107,17 @@ class S3Store(Store):
     def share(self, paths: Sequence[str], group: str) -> None:
         fix = f"Leave out --share, and let them read {self.url} in the bucket's policy."
         raise BadInput(f"Cannot share an S3 store with {group}.", "S3 knows no Unix groups.", fix)
+
+    def is_own(self) -> bool:
+        """S3 tells only by refusing. Deleting what does not exist changes nothing."""
+        if not self._is_prepared:
+            try:
+                self.call("write to", "delete_object", Key=self.key(f"{PARTIAL_PREFIX}probe"))
+            except StoreError as error:
+                if "AccessDenied" not in error.cause:
+                    raise
+                return False
+        return True
 
     def space(self) -> Space | None:
         return None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from ...model import Shipment
-from ...sessions import queries
+from ...sessions import keeping, queries
 from ..flags import add_environment_flags, add_job_flags, request_from
 from ..parser import Call
 
@@ -20,6 +20,10 @@ def pack_flags(parser: ArgumentParser) -> None:
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print the shipment as one JSON object")
     output.add_argument("--dry-run", action="store_true", help="show what would ship, and upload nothing")
+    keep = parser.add_argument_group("keeping and sharing")
+    keep.add_argument("--tag", metavar="NAME", help="keep the shipment under this name, for --shipment")
+    keep.add_argument("--share", metavar="GROUP", action="append", default=[], help="let this group read it")
+    keep.add_argument("--public", action="store_true", help="publish it to a site --store that all can read")
     add_environment_flags(parser)
     add_job_flags(parser)
 
@@ -28,11 +32,19 @@ def pack(flags: Namespace, call: Call) -> str | None:
     """
     --exclude '*.a' --exclude 'tests/'
     -n other --store hdfs:///team/envs --json
+    --tag nightly --share analysts
     """
     request = request_from(flags)
     if flags.dry_run:
         return _describe(queries.dry_run(call.workspace, request, call.report))
-    shipment = call.workspace.pack(request, call.report, for_this_process=call.in_kernel)
+    shipment = keeping.pack(
+        call.workspace,
+        request,
+        call.report,
+        tag=flags.tag,
+        share=flags.share,
+        for_this_process=call.in_kernel,
+    )
     return _as_json(shipment, call.workspace.conf_for(shipment)) if flags.json else None
 
 

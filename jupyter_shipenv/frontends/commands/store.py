@@ -1,0 +1,122 @@
+from __future__ import annotations
+
+import json
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+
+from humanize import naturaldelta, naturalsize
+
+from ...model import Job, Request
+from ...sessions import keeping
+from ...stores.inventory import Inventory, Stored
+from ..flags import add_store_flag, request_from
+from ..parser import Call
+
+_DAYS = {"s": 1 / 86400, "h": 1 / 24, "d": 1, "w": 7}
+
+
+def list_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    _add_flags(parser)
+
+
+def list(flags: Namespace, call: Call) -> str:
+    """--store hdfs:///apps/shipenv"""
+    store = keeping.inventory(call.workspace, _request(flags))
+    shipments = store.newest_first
+    if flags.json:
+        record = {"store": store.url, "bytes": store.bytes, "shipments": [*map(_as_json, shipments)]}
+        return json.dumps(record, indent=2)
+    heading = ("Shipment", "Last used", "Size", "Its own", "Kept as", "Environment")
+    table = _table([heading, *(_row(store, shipment) for shipment in shipments)]) if shipments else ""
+    jars = store.bytes_of(store.jars)
+    return (
+        f"{table}{_count(shipments)} in {store.url}: {naturalsize(store.bytes)} with replicas, each layer once"
+        + (f" ({naturalsize(jars)} of it is Spark's jars)." if jars else ".")
+    )
+
+
+def gc_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("names", nargs="*", metavar="ID_OR_TAG", help="remove just these, whatever their age")
+    parser.add_argument(
+        "--older-than", metavar="DAYS", type=_days, help="such as 7, 12h or 2w (default: Shipenv.keep_days)"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="show what would go, and remove nothing")
+    _add_flags(parser)
+
+
+def gc(flags: Namespace, call: Call) -> str:
+    """
+    --older-than 7 --dry-run
+    nightly 3f9c2a71be04
+    """
+    done = keeping.collect(call.workspace, _request(flags), flags.older_than, flags.names, flags.dry_run)
+    removed, freed, left = (
+        ("Would remove", "would free", "would be") if flags.dry_run else ("Removed", "freed", "is")
+    )
+    lines = [f"{removed} the tag {tag}." for tag in done.tags]
+    lines += (f"{removed} {shipment.id} ({_environment(shipment)})." for shipment in done.shipments)
+    for shipment in done.kept:
+        names = " ".join(shipment.tags + [shipment.id] * shipment.is_pinned)
+        hint = f" To remove it: {'%' * call.in_kernel}shipenv gc {names}" if not shipment.in_use else ""
+        lines.append(f"Kept {shipment.id}: {'; '.join(shipment.kept_because)}.{hint}")
+    lines.append(
+        f"{removed} {_count(done.shipments)} and {freed} {naturalsize(done.bytes)}. "
+        f"{naturalsize(done.bytes_left)} {left} left in {done.store}."
+    )
+    return "\n".join(lines)
+
+
+def _add_flags(parser: ArgumentParser) -> None:
+    add_store_flag(parser)
+    parser.add_argument("--proxy-user", metavar="NAME", help="act as this user")
+    parser.add_argument("--principal", metavar="NAME", help="log in to Kerberos as this principal")
+    parser.add_argument("--keytab", metavar="FILE", help="with the key in this file")
+
+
+def _request(flags: Namespace) -> Request:
+    login = {
+        f"spark.kerberos.{name}": value for name in ("principal", "keytab") if (value := vars(flags)[name])
+    }
+    return replace(request_from(flags), job=Job(login, proxy_user=flags.proxy_user))
+
+
+def _days(text: str) -> float:
+    try:
+        return float(text[:-1]) * _DAYS[text[-1]] if text[-1:] in _DAYS else float(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not an age, such as 7 (days), 12h or 2w") from None
+
+
+def _as_json(shipment: Stored) -> dict[str, object]:
+    return {
+        "id": shipment.id,
+        "prefix": shipment.summary and shipment.summary.prefix,
+        "last_used": shipment.last_used / 1000,
+        "bytes": shipment.bytes,
+        "own_bytes": shipment.own_bytes,
+        "tags": shipment.tags,
+        "pinned": shipment.is_pinned,
+        "in_use": shipment.in_use,
+    }
+
+
+def _row(store: Inventory, shipment: Stored) -> tuple[str, ...]:
+    age = f"{naturaldelta(max(0, store.now - shipment.last_used) / 1000)} ago"
+    sizes = naturalsize(shipment.bytes), naturalsize(shipment.own_bytes)
+    return shipment.id, age, *sizes, "; ".join(shipment.kept_because), _environment(shipment)
+
+
+def _environment(shipment: Stored) -> str:
+    summary = shipment.summary
+    return f"{summary.prefix}, Python {summary.python_version}" if summary else "damaged manifest"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+
+
+def _count(shipments: Sequence[Stored]) -> str:
+    return f"{len(shipments):,} shipment{'s' * (len(shipments) != 1)}"

@@ -1,0 +1,180 @@
+"""All that a store holds, as ``list`` and ``gc`` see it. Files that are not ours are left out."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from ..cache import Cache
+from . import holds
+from .base import PARTIAL_PREFIX, FileInfo
+from .catalog import DETACHED, PUBLIC, Catalog, in_parallel, lineage
+from .manifests import LAYER_NAME, SHIPMENT_ID, Damaged, is_tag
+
+DAY = 86400 * 1000
+_LAYER_FILE = re.compile(rf"({LAYER_NAME.pattern})\.(tar|json)\.gz")
+_JARS_FILE = re.compile(r"[0-9a-f]{32}-\w+-\d+\.tar")
+_PARTIAL = re.compile(rf"{PARTIAL_PREFIX}[0-9a-f]{{16}}(-probe)?")
+
+
+class Summary(NamedTuple):
+    """What matters here of a manifest."""
+
+    prefix: str
+    python_version: str
+    layers: tuple[str, ...]  # The names of those in this store.
+
+
+@dataclass
+class Stored:
+    """A shipment in a store. Times are in milliseconds, by the store's clock."""
+
+    id: str
+    last_used: int
+    records: list[str] = field(default_factory=list)  # The paths of its manifest and its uses.
+    tags: list[str] = field(default_factory=list)
+    is_pinned: bool = False  # Its settings went out of our sight, or the store is a site's.
+    in_use: bool = False
+    summary: Summary | None = None  # None if the manifest is damaged.
+    bytes: int = 0  # Of its layers, with their replicas.
+    own_bytes: int = 0  # Of those that no other shipment has.
+
+    @property
+    def kept_because(self) -> list[str]:
+        """What keeps it, however old it is."""
+        reasons = [f"tagged {', '.join(self.tags)}"] if self.tags else []
+        return reasons + ["pinned"] * self.is_pinned + ["in use"] * self.in_use
+
+
+class Inventory:
+    def __init__(
+        self, catalog: Catalog, cache: Cache, keep_days: float, hold: holds.Hold | None = None
+    ) -> None:
+        """`hold` is that of the gc that is asking."""
+        self._catalog, self._cache = catalog, cache
+        store = catalog.store
+        self.url = store.url
+        # Holds first: whatever ends a hold, such as a tag, is written before the hold is released.
+        held = store.list(holds.FOLDER)
+        self.now = hold.time_in(held) if hold else int(time.time() * 1000)
+        self.files = {f"{holds.FOLDER}/{info.name}": info for info in held}
+        self._add(["layers", "shipments", "tags", "pins", "jars", "uses", "runs"])
+        self._add(
+            [path for path, info in self.files.items() if info.is_folder and path[:5] in ("uses/", "runs/")]
+        )
+
+        self.is_public = PUBLIC in (info.name for info in held)
+        self.detached = {
+            holds.subject(info)
+            for info in held
+            if info.name.endswith(DETACHED) and self.now - info.modified < max(keep_days, 1) * DAY
+        }
+        self.held = {holds.subject(info) for info in held if holds.is_live(info, self.now)}
+        self.shipments = self._shipments()
+
+    @property
+    def newest_first(self) -> list[Stored]:
+        return sorted(self.shipments.values(), key=lambda shipment: -shipment.last_used)
+
+    def under(self, folder: str) -> dict[str, FileInfo]:
+        """Return the files at any depth below `folder`, by path."""
+        inside = (pair for pair in self.files.items() if pair[0].startswith(f"{folder}/"))
+        return {path: info for path, info in inside if not info.is_folder}
+
+    @cached_property
+    def layers(self) -> dict[str, list[str]]:
+        """The paths of each layer's archive and listing, by its name."""
+        found: dict[str, list[str]] = {}
+        for path, info in self.under("layers").items():
+            if name := _LAYER_FILE.fullmatch(info.name):
+                found.setdefault(name[1], []).append(path)
+        return found
+
+    @property
+    def jars(self) -> list[str]:
+        return [path for path, info in self.under("jars").items() if _JARS_FILE.fullmatch(info.name)]
+
+    @property
+    def partials(self) -> list[str]:
+        return [path for path, info in self.files.items() if _PARTIAL.fullmatch(info.name)]
+
+    def is_packing(self, prefix: str | None = None) -> bool:
+        start = holds.PACK + (lineage(prefix) if prefix else "")
+        return any(what.startswith(start) for what in self.held)
+
+    def bytes_of(self, paths: list[str]) -> int:
+        """Replicas count."""
+        return sum(info.bytes * info.replicas for path in paths if (info := self.files.get(path)))
+
+    @property
+    def bytes(self) -> int:
+        return self.bytes_of(list(self.files))
+
+    def layers_of(self, shipment: Stored) -> set[str]:
+        """With all of its launchers: packs that race may each store one, and each may have been printed."""
+        return {*(shipment.summary.layers if shipment.summary else ()), *self._launchers.get(shipment.id, ())}
+
+    def read_manifests(self) -> None:
+        """Fill in each shipment's summary and sizes. This alone takes a request for each shipment."""
+        key = ("summaries", self.url)
+        known = self._cache.get(key) or {}
+        versions = {id: (id, *self.files[f"shipments/{id}.json"][1:3]) for id in self.shipments}
+        new = [version for version in versions.values() if not known.get(version)]
+        known.update(zip(new, in_parallel(self._summarize, [version[0] for version in new]), strict=True))
+        if new:
+            self._cache.put(key, {version: known[version] for version in versions.values()})
+        for id, version in versions.items():
+            self.shipments[id].summary = Summary(*known[version]) if known[version] else None
+        users = Counter(name for shipment in self.shipments.values() for name in self.layers_of(shipment))
+        sizes = {name: self.bytes_of(self.layers.get(name, [])) for name in users}
+        for shipment in self.shipments.values():
+            names = self.layers_of(shipment)
+            shipment.bytes = sum(sizes[name] for name in names)
+            shipment.own_bytes = sum(sizes[name] for name in names if users[name] == 1)
+
+    @cached_property
+    def _launchers(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.layers:
+            found.setdefault(name.partition("-")[0], []).append(name)
+        return found
+
+    def _summarize(self, shipment_id: str) -> tuple[object, ...] | None:
+        with suppress(FileNotFoundError, Damaged):
+            manifest = self._catalog.manifest(shipment_id)
+            names = tuple(layer.name for layer in manifest.layers if not layer.store)
+            return manifest.facts.prefix, manifest.facts.python_version, names
+        return None
+
+    def _add(self, folders: list[str]) -> None:
+        for folder, children in zip(folders, in_parallel(self._catalog.store.list, folders), strict=True):
+            self.files.update((f"{folder}/{info.name}", info) for info in children)
+
+    def _shipments(self) -> dict[str, Stored]:
+        found = {}
+        for path, info in self.under("shipments").items():
+            if SHIPMENT_ID.fullmatch(id := info.name.removesuffix(".json")) and id != info.name:
+                is_pinned = self.is_public or id in self.detached or f"pins/{id}" in self.files
+                found[id] = Stored(id, info.modified, [path], is_pinned=is_pinned, in_use=id in self.held)
+        for path, info in {**self.under("uses"), **self.under(holds.FOLDER)}.items():
+            if shipment := found.get(holds.subject(info)):
+                shipment.last_used = max(shipment.last_used, info.modified)
+                shipment.records += [path] * path.startswith("uses/")
+        self.tags: dict[str, str | None] = {}  # None for one that is damaged.
+        names = sorted(info.name for info in self.under("tags").values() if is_tag(info.name))
+        for name, id in zip(names, in_parallel(self._tagged, names), strict=True):
+            self.tags[name] = id
+            if id in found:
+                found[id].tags.append(name)
+        return found
+
+    def _tagged(self, name: str) -> str | None:
+        with suppress(Damaged):
+            tag = self._catalog.tag(name)
+            return tag.shipment if tag else ""
+        return None
