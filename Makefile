@@ -2,7 +2,7 @@
 include dev/setup.mk
 
 .DEFAULT_GOAL := test
-.PHONY: test quick lint demo cluster
+.PHONY: test quick lint demo cluster livy-sessions
 
 RUN := PATH="$(ENVS)/dev/bin:$$PATH" PYTHONPATH="$(CURDIR)"
 
@@ -23,3 +23,9 @@ demo: env-dev env-small tools spark3
 
 cluster: env-dev tools spark3 spark4 hadoop
 	$(RUN) python -m tests.support cluster $(ARGS)
+
+# A session makes Livy listen on all interfaces, so all of this runs where there is only loopback.
+livy-sessions: env-dev env-tiny env-small tools spark3 hadoop nltk-data
+	@test -x "$(LIVY_HOME)/bin/livy-server" || { echo "Set LIVY_HOME to a Livy of 0.8 or later."; exit 1; }
+	$(RUN) $(TOOLS)/bin/bwrap --dev-bind / / --unshare-net --die-with-parent \
+		--unsetenv SHIPENV_TEST_CLUSTER -- pytest tests/livy_sessions.py $(ARGS)
