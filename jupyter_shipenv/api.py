@@ -9,7 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .backends.docker import OPTIONS as DOCKER_OPTIONS
+from .backends.docker import docker_from
 from .backends.flags import normalized
+from .backends.installer import DEFAULT_FOLDER
 from .errors import ShipenvError
 from .model import Job, Reporter, Request, Selection, Shipment
 from .sessions import keeping, queries
@@ -47,7 +50,11 @@ def _request(
     env: Mapping[str, str] | None = None,
     proxy_user: str | None = None,
     restart: bool = False,
+    emr: str | None = None,
+    **docker: Any,
 ) -> Request:
+    for unknown in docker.keys() - DOCKER_OPTIONS:
+        raise TypeError(f"There is no option {unknown!r}.")
     spark = {
         key: str(value).lower() if isinstance(value, bool) else str(value)
         for key, value in (conf or {}).items()
@@ -55,7 +62,9 @@ def _request(
     variables = {check_variable(name, "env"): value for name, value in (env or {}).items()}
     return Request(
         Selection(prefix and os.fspath(prefix) or None, name, _several(exclude)),
-        Job(normalized(spark), proxy_user=proxy_user, variables=variables),
+        Job(
+            normalized(spark), proxy_user=proxy_user, variables=variables, emr=emr, docker=docker_from(docker)
+        ),
         store and os.fspath(store) or None,
         shipment,
         restart=restart,
@@ -141,9 +150,11 @@ def submit(
 
     >>> submit("job.py", ["2027-01-01"], conf={"spark.submit.deployMode": "cluster"})
     """
-    from .sessions.batch import script_program
+    from .sessions.scripts import script_program
 
-    program = script_program(Path(script), _several(arguments), detach=detach)
+    program = script_program(
+        os.fspath(script), _several(arguments), Workspace.current().settings, detach=detach
+    )
     with _working(report) as (workspace, report):
         return workspace.submit(_request(**options), program, report).application_id
 
@@ -177,6 +188,48 @@ def collect_garbage(
 def conf(**options: Any) -> dict[str, str]:
     """Ship, and return the settings for a ``spark-submit`` of your own."""
     return ship(**options).spark_conf()
+
+
+def conf_as(
+    format: str,
+    script: str | None = None,
+    arguments: Sequence[str] = (),
+    *,
+    install_dir: str = DEFAULT_FOLDER,
+    **options: Any,
+) -> str:
+    """Ship, and return what ``%shipenv conf --format`` prints.
+
+    >>> steps = json.loads(conf_as("emr-step", "s3://bucket/job.py", store="s3://bucket/shipenv"))
+    """
+    from .backends.formats import Form
+    from .sessions.handover import settings_as
+
+    form = Form(format, (script, *_several(arguments)) if script else (), install_dir, is_private=True)
+    with _working(None) as (workspace, report):
+        return settings_as(form, workspace, _request(**options), report)
+
+
+def export_to(
+    file: PathLike,
+    *,
+    force: bool = False,
+    base: str | None = None,
+    install_dir: str = DEFAULT_FOLDER,
+    report: Reporter | None = None,
+    **options: Any,
+) -> Path:
+    """Write one conda-pack archive, or a Dockerfile with its build context, as ``%shipenv export`` does.
+
+    >>> export_to("env.tar.gz")
+    >>> export_to("image/Dockerfile", base="registry.example.com/hadoop-base:3")
+    """
+    from .export import Target
+    from .sessions import handover
+
+    target = Target(os.fspath(file), force, base, install_dir)
+    with _working(report) as (workspace, report):
+        return handover.export_to(target, workspace, _request(**options), report).path
 
 
 def spark_conf(shipment: Shipment) -> dict[str, str]:

@@ -42,6 +42,7 @@ class Selection:
     additions: tuple[Addition, ...] = ()
     folders: tuple[str, ...] = ()  # Put first on sys.path, as Python does with a script's folder.
     imports: frozenset[str] = frozenset()  # Top-level names that the job is about to import.
+    python: str | None = None  # A Docker image's own. Then only projects and additions ship.
 
 
 # What is installed
@@ -237,6 +238,8 @@ class Docker:
     executor_image: str | None = None
     mounts: tuple[str, ...] = ()  # As typed: each may be a list.
     python: str | None = None  # The image's own Python, in place of the shipped one.
+    driver_mounts: tuple[str, ...] = ()
+    executor_mounts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

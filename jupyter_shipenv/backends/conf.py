@@ -15,6 +15,7 @@ from ..installation import Installation, read_properties
 from ..model import Addition, Archive, Job, Shipment
 from ..settings import Shipenv
 from . import livy
+from .docker import with_docker
 from .flags import (
     ARCHIVES,
     DEPLOY_MODE,
@@ -91,7 +92,8 @@ def user_conf(job: Job, installation: Installation, settings: Shipenv) -> dict[s
             for key, value in settings.spark_conf.items()
         },
     ]
-    return merge(*map(normalized, general), inherited.conf, job.conf)
+    conf = merge(*map(normalized, general), inherited.conf, job.conf)
+    return with_docker(conf, job.docker, settings.docker_mounts)
 
 
 def check_conf(conf: Mapping[str, str], additions: Sequence[Addition]) -> None:
@@ -183,9 +185,13 @@ def with_shipment(conf: Mapping[str, str], shipment: Shipment, job: Job) -> dict
         "spark.yarn.maxAppAttempts": "1",  # Or a failing job runs twice.
         "spark.yarn.am.waitTime": "3600s",  # For the context: the assembly and the job's first lines count.
     }
+    launcher = shipment.archives[len(shipment.manifest.layers)]  # Unlike a layer, never in a site's store.
+    if job.emr and launcher.url.startswith("s3"):
+        # Spark copies, for each application, whatever is not on its staging folder's file system.
+        defaults["spark.yarn.stagingDir"] = f"{unquote(launcher.url.rsplit('/', 2)[0])}/staging"
     return merge(defaults, conf, {key: value for key, value in ours.items() if value})
 
 
 def own_python(job: Job) -> str | None:
     """The Python that the user has asked for in place of the shipped one, if any."""
-    return job.docker.python or job.conf.get(PYTHON)
+    return job.conf.get(PYTHON)

@@ -10,10 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..installation import Installation, format_properties
-from .flags import FILES, JARS, PY_FILES
+from .words import AS_FLAGS
 
-# On YARN these flags do not mean quite what their settings do.
-_AS_FLAGS = {FILES: "--files", PY_FILES: "--py-files", JARS: "--jars"}
 # Spark would pass these on to the containers, where this machine's paths mean nothing or the wrong thing.
 _NOT_INHERITED = ("PYTHONPATH", "PYSPARK_PYTHON", "PYSPARK_DRIVER_PYTHON", "PYSPARK_SUBMIT_ARGS")
 _LOG_TAIL_BYTES = 200_000
@@ -38,10 +36,10 @@ class SparkSubmit:
         command = [str(installation.require_spark() / "bin/spark-submit")]
         installation.require_java()
         properties = folder / "spark.properties"  # Not the command line, which other users can read.
-        text = format_properties({key: value for key, value in conf.items() if key not in _AS_FLAGS})
+        text = format_properties({key: value for key, value in conf.items() if key not in AS_FLAGS})
         properties.write_text(text, encoding="utf-8", errors="surrogateescape")
         command += ["--properties-file", str(properties)]
-        command += (word for key, flag in _AS_FLAGS.items() if conf.get(key) for word in (flag, conf[key]))
+        command += (word for key, flag in AS_FLAGS.items() if conf.get(key) for word in (flag, conf[key]))
         command += ["--proxy-user", proxy_user] if proxy_user else []
         environ = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         self.log_file = folder / "spark.log"

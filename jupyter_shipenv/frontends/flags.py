@@ -6,9 +6,10 @@ import argparse
 import os
 from dataclasses import replace
 
+from ..backends.docker import docker_from
 from ..backends.flags import add_spark_flags, job_from_flags
 from ..errors import BadInput
-from ..model import Docker, Job, Request, Selection
+from ..model import Job, Request, Selection
 from ..sessions.additions import check_variable
 
 
@@ -31,27 +32,28 @@ def add_environment_flags(parser: argparse.ArgumentParser, *, stored: bool = Tru
 def add_job_flags(parser: argparse.ArgumentParser) -> None:
     add_spark_flags(parser.add_argument_group("as in spark-submit"))
     group = parser.add_argument_group("where and how to run")
-    group.add_argument(
-        "--env",
-        metavar="NAME[=VALUE]",
-        action="append",
-        default=[],
-        help="set a variable on driver and executors",
-    )
+    add_env_flag(group)
     route = group.add_mutually_exclusive_group()
     route.add_argument("--livy", metavar="URL", nargs="?", const="", help="go through Livy")
     route.add_argument("--emr", metavar="CLUSTER_ID", help="add a step to an EMR cluster")
     group.add_argument("--docker-image", metavar="IMAGE", help="run the containers in this image")
     group.add_argument("--docker-driver-image", metavar="IMAGE", help="another image for the driver")
     group.add_argument("--docker-executor-image", metavar="IMAGE", help="another image for the executors")
-    group.add_argument(
-        "--docker-mount",
-        metavar="SOURCE:TARGET:MODE",
-        action="append",
-        default=[],
-        help="mount a folder of the node",
-    )
+    add_mount_flag(group)
+    add_mount_flag(group, "--docker-driver-mount", "the same, for the driver alone")
+    add_mount_flag(group, "--docker-executor-mount", "the same, for the executors alone")
     group.add_argument("--docker-python", metavar="PATH", help="use the image's own Python")
+
+
+def add_env_flag(group: argparse._ActionsContainer) -> None:
+    text = "set a variable on driver and executors"
+    group.add_argument("--env", metavar="NAME[=VALUE]", action="append", default=[], help=text)
+
+
+def add_mount_flag(
+    group: argparse._ActionsContainer, flag: str = "--docker-mount", text: str = "mount a folder of the node"
+) -> None:
+    group.add_argument(flag, metavar="SOURCE:TARGET:MODE", action="append", default=[], help=text)
 
 
 def request_from(flags: argparse.Namespace) -> Request:
@@ -62,7 +64,7 @@ def request_from(flags: argparse.Namespace) -> Request:
             raise BadInput(f"The {flag} is empty.", "Its flag was given an empty word.", "Give it a value.")
     return Request(
         Selection(given.get("prefix"), given.get("environment"), tuple(given.get("exclude", ()))),
-        _job(flags) if "conf" in given else Job(),
+        _job(flags),
         given.get("store"),
         given.get("shipment"),
         given.get("public", False),
@@ -71,14 +73,12 @@ def request_from(flags: argparse.Namespace) -> Request:
 
 
 def _job(flags: argparse.Namespace) -> Job:
-    docker = Docker(
-        flags.docker_driver_image or flags.docker_image,
-        flags.docker_executor_image or flags.docker_image,
-        tuple(flags.docker_mount),
-        flags.docker_python,
+    given = vars(flags)
+    job = job_from_flags(flags) if "conf" in given else Job()
+    variables = dict(map(_variable, given.get("env", ())))
+    return replace(
+        job, variables=variables, livy=given.get("livy"), emr=given.get("emr"), docker=docker_from(given)
     )
-    variables = dict(map(_variable, flags.env))
-    return replace(job_from_flags(flags), variables=variables, livy=flags.livy, emr=flags.emr, docker=docker)
 
 
 def _variable(text: str) -> tuple[str, str]:

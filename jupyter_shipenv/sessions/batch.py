@@ -24,28 +24,18 @@ from .driver_side import jvm_folder, original_python, reachable_from_driver
 from .local_node import LocalNode
 from .route import Route, application_name, new_tag
 from .scratch import Scratch
+from .staging import staged
 
 MOST_VALUE_BYTES = 200 * 10**6
 _SCRIPT = "shipenv_driver.py"
 _POLL_SECONDS = 0.25
 _ENDING_SECONDS = 30
+_STEP_ENDING_SECONDS = 180  # EMR is slow to notice that a step has ended.
 
 
 class Finished(NamedTuple):
     application_id: str | None
     values: dict[str, Any]  # Of -o.
-
-
-def script_program(script: Path, arguments: tuple[str, ...], *, detach: bool = False) -> Program:
-    script = script.expanduser().absolute()
-    if script.suffix in (".jar", ".ipynb", ".R"):
-        raise BadInput(f"Cannot run {script.name}.", "It is not a Python script.", "Name a .py file.")
-    try:
-        return Program(script.read_bytes(), str(script), False, arguments, detach=detach)
-    except OSError as error:
-        raise BadInput(
-            f"Cannot read the script {script}.", f"{error.strerror}.", "Correct its path."
-        ) from error
 
 
 def encode_program(program: Program) -> dict[str, Any]:
@@ -132,6 +122,7 @@ def run_program(
 ) -> Finished:
     tag, user = new_tag(), route.job.proxy_user
     runs_here = route.kind == "local" or (route.kind == "yarn" and not route.job.in_cluster_mode)
+    ending = _STEP_ENDING_SECONDS if route.kind == "emr" else _ENDING_SECONDS
     scratch = Scratch(route.shelf.cache)
     mailbox = Mailbox(
         open_store(str(scratch.path), route.settings) if runs_here else route.own_shelf.store, tag
@@ -155,7 +146,7 @@ def run_program(
             application = _launch(route, shipment, conf, mailbox, scratch, tag, report)
             try:
                 with phase(report, "Run"):
-                    status, result = _follow(application, mailbox, report, program.detach, runs_here)
+                    status, result = _follow(application, mailbox, report, program.detach, runs_here, ending)
             except BaseException:
                 application.kill()
                 raise
@@ -195,7 +186,8 @@ def _launch(
     if route.kind == "emr":
         from ..backends import emr
 
-        return emr.submit(route.job, conf, script, arguments, route.settings)
+        conf = staged(conf, mailbox.store, f"{mailbox.folder}/files")
+        return emr.submit(route.job, conf, script, arguments, route.settings, report)
     from ..backends.submit import ClientApplication, ClusterApplication
 
     installation, user = route.installation, route.job.proxy_user
@@ -238,7 +230,7 @@ def _launch(
 
 
 def _follow(
-    application: Application, mailbox: Mailbox, report: Reporter, detach: bool, runs_here: bool
+    application: Application, mailbox: Mailbox, report: Reporter, detach: bool, runs_here: bool, ending: float
 ) -> tuple[ApplicationStatus, tuple[dict[str, Any], bytes] | None]:
     result, shown, deadline = None, None, float("inf")
     while True:
@@ -249,7 +241,7 @@ def _follow(
             if status.state != "SUBMITTING":
                 return status, None
         elif not result and (result := mailbox.collect(report)):
-            deadline = time.monotonic() + _ENDING_SECONDS
+            deadline = time.monotonic() + ending
         if status.finished:
             return status, result
         if time.monotonic() > deadline:  # A thread that the code left running keeps it alive.

@@ -10,14 +10,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from ..backends import livy
+from ..backends import emr, livy
 from ..backends.conf import DRIVER_PYTHON, PYTHON, check_conf, own_python, resources, user_conf, with_shipment
 from ..backends.flags import ARCHIVES, DEPLOY_MODE, MASTER, job_from_environment, merge
 from ..backends.tuning import FAST_START
 from ..cache import Cache
 from ..errors import BadInput, ClusterError
 from ..installation import find_installation
-from ..model import Facts, Note, Reporter, Request, Shipment, phase
+from ..model import Docker, Facts, Note, Reporter, Request, Shipment, phase
 from ..settings import Shipenv
 from ..shipping import ship
 from ..shipping.shelf import Shelf
@@ -42,6 +42,7 @@ class Route:
         job = replace(
             request.job, proxy_user=request.job.proxy_user or job_from_environment(os.environ).proxy_user
         )
+        job = emr.for_emr(job) if job.emr else job
         has_hadoop = bool(self.installation.hadoop_conf_dirs)
         is_open = not (has_hadoop or job.emr or job.livy is not None or MASTER in job.conf)
         if is_open and livy.is_configured(settings):
@@ -51,7 +52,8 @@ class Route:
             job = replace(job, conf={**job.conf, DEPLOY_MODE: "cluster"})
             self.conf = user_conf(job, self.installation, settings)
         self.job = job
-        self.request = replace(request, job=job)
+        selection = replace(request.selection, python=job.docker.python)
+        self.request = replace(request, selection=selection, job=job)
         self.chose_local = MASTER in self.conf
         master = self.conf.setdefault(
             MASTER, "yarn" if has_hadoop or job.emr or job.livy is not None else "local[*]"
@@ -69,6 +71,9 @@ class Route:
                     else "No cluster is configured.",
                     fix="Use --master yarn with HADOOP_CONF_DIR set, or --livy.",
                 )
+            if self.job.docker != Docker():
+                fix = "Run on a cluster, or leave out the --docker flags."
+                raise BadInput("Local Spark cannot run in Docker.", "YARN starts the containers.", fix)
             why = "as asked" if self.chose_local else "as no Hadoop, Livy or EMR is configured"
             report(Note(f"Running on local Spark, {why}."))
         if self.kind == "yarn" and not self.installation.hadoop_conf_dirs:
@@ -84,7 +89,10 @@ class Route:
             from .livy_launch import check_livy
 
             check_livy(self)
-        if python := own_python(self.job):
+        if self.kind == "emr":
+            emr.check_store(self.request.store or self.settings.store)
+            emr.check_cluster(self.job, self.settings)
+        if python := own_python(self.job) or self.job.docker.python:
             report(Note(f"Executors run {python}, as asked, and not the shipped Python.", warning=True))
 
     def open_store(self, url: str, *, public: bool = False) -> Store:
@@ -105,6 +113,8 @@ class Route:
 
     @cached_property
     def shelf(self) -> Shelf:
+        if self.kind == "emr":
+            emr.check_store(self.request.store or self.settings.store)
         store = self.open_store(
             self.request.store or self.default_store_url(self.settings), public=self.request.public
         )
@@ -135,6 +145,9 @@ class Route:
         watch = None
         if self.request.shipment:
             shipment = self.shelf.stored(self.request.shipment)
+            if self.job.docker.python not in (None, shipment.manifest.facts.prefix):
+                cause = f"It runs {shipment.manifest.facts.python}, as it was packed."
+                raise BadInput(f"--docker-python cannot apply to {shipment.id}.", cause, "Leave one out.")
             check(shipment.manifest.facts)
             report(shipment)
         else:

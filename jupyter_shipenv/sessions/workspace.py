@@ -10,8 +10,9 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ..backends.conf import DRIVER_PYTHON, PYTHON, with_shipment
-from ..backends.flags import ARCHIVES, DEPLOY_MODE, MASTER, merge, normalized
+from ..backends.conf import DRIVER_PYTHON, PYTHON
+from ..backends.flags import DEPLOY_MODE, MASTER, merge, normalized
+from ..backends.formats import conf_by_hand
 from ..cache import Cache
 from ..errors import BadInput
 from ..model import (
@@ -254,13 +255,7 @@ class Workspace:
         """The settings for a submit by hand: ours, the flags', and the site's lists that ours replace."""
         route = self.route if self.route and self.shipment is shipment else self.route_for(Request())
         keeping.pin(route, shipment)
-        lists = {
-            key: route.conf[key]
-            for key in (ARCHIVES, "spark.yarn.dist.files", "spark.yarn.tags")
-            if key in route.conf
-        }
-        flags = {key: value for key, value in route.job.conf.items() if key not in (MASTER, DEPLOY_MODE)}
-        return with_shipment(merge(lists, flags), shipment, route.job)
+        return conf_by_hand(route.job, shipment, route.installation, route.settings)
 
     def stop(self) -> bool:
         """Return whether there was a session."""
@@ -276,7 +271,7 @@ class Workspace:
 
         with self.lock:
             imports = imported_names(program.source.decode(errors="replace"))
-            folders = () if program.is_cell else (os.path.dirname(program.filename),)
+            folders = () if program.is_cell else tuple(filter(None, [os.path.dirname(program.filename)]))
             route = self.route_for(
                 replace(request, selection=replace(request.selection, imports=imports, folders=folders))
             )

@@ -17,6 +17,7 @@ from ..model import Facts, Manifest, Note, Reporter, Selection, Shipment, Snapsh
 from ..settings import Shipenv
 from ..snapshot import Scan
 from ..snapshot.watch import Watch, look
+from .image_python import ScanForImage
 from .shelf import Shelf
 
 _ATTEMPTS = 4
@@ -32,7 +33,8 @@ def scan(selection: Selection, shelf: Shelf, settings: Shipenv, report: Reporter
     skipped = {os.path.realpath(cache.path): "our own cache"}
     if shelf.store.url.startswith("file://"):
         skipped[os.path.realpath(unquote(shelf.store.url[7:], errors="surrogateescape"))] = "the store"
-    return Scan(replace(selection, excludes=(*settings.exclude, *selection.excludes)), cache, report, skipped)
+    kind = ScanForImage if selection.python else Scan
+    return kind(replace(selection, excludes=(*settings.exclude, *selection.excludes)), cache, report, skipped)
 
 
 def ship(

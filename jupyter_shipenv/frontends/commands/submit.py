@@ -3,7 +3,6 @@ from __future__ import annotations
 import argparse
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from ...errors import BadInput
@@ -49,7 +48,7 @@ def submit(flags: Namespace, call: Call) -> RunHere | None:
     --deploy-mode cluster -i threshold -o counts
     --deploy-mode cluster job.py 2027-01-01
     """
-    from ...sessions.batch import script_program
+    from ...sessions.scripts import script_program
 
     if flags.livy and "://" not in flags.livy and call.cell is None:  # In "--livy job.py", that is no URL.
         flags.livy, flags.script, flags.arguments = (
@@ -73,7 +72,7 @@ def submit(flags: Namespace, call: Call) -> RunHere | None:
     inputs = {name: _variable(name, call) for name in _names(flags.inputs)}
     detach = flags.detach or request.job.conf.get("spark.yarn.submit.waitAppCompletion") == "false"
     if call.cell is None:
-        program = script_program(Path(flags.script), tuple(flags.arguments))
+        program = script_program(flags.script, tuple(flags.arguments), workspace.settings)
     elif request.job.in_cluster_mode or request.job.emr:
         program = Program(call.cell.encode(), "<cell>", is_cell=True)
     elif flags.detach:

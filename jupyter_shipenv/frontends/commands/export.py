@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+
+from ...backends.installer import DEFAULT_FOLDER
+from ...sessions.handover import export_to
+from ..flags import add_env_flag, add_environment_flags, add_mount_flag, request_from
+from ..parser import Call
+
+
+def export_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="NAME.tar.gz, or FOLDER/Dockerfile")
+    parser.add_argument("--force", action="store_true", help="replace what is there")
+    group = parser.add_argument_group("for a Dockerfile")
+    group.add_argument("--base", metavar="IMAGE", help="the image to build on. It needs bash and Java")
+    group.add_argument("--install-dir", metavar="PATH", default=DEFAULT_FOLDER, help="where the image has it")
+    add_env_flag(group)
+    add_mount_flag(group)
+    add_environment_flags(parser)
+
+
+def export(flags: Namespace, call: Call) -> str:
+    """
+    env.tar.gz
+    image/Dockerfile --base registry.example.com/hadoop-base:3
+    """
+    from ...export import Target
+
+    target = Target(flags.file, flags.force, flags.base, flags.install_dir)
+    return export_to(target, call.workspace, request_from(flags), call.report).summary
