@@ -221,8 +221,11 @@ class Workspace:
 
     def is_out_of_date(self) -> bool:
         """The quick look before each cell."""
-        session, watch = self.session, self._watch
-        if not (session and session.follows_changes and watch):
+        return bool(self.session and self.session.follows_changes and self.may_have_changed())
+
+    def may_have_changed(self) -> bool:
+        """Whether there is a sign of an install or an edit since the last pack."""
+        if not (watch := self._watch):
             return False
         if any(name in self._imports or name in sys.modules for name in watch.unshipped_names):
             return True
