@@ -80,8 +80,18 @@ $(eval $(call step,hadoop,dev/hadoop/pom.xml dev/hadoop/*.java,tools))
 livy.recipe = $(call jars,livy)
 $(eval $(call step,livy,dev/livy/pom.xml,tools))
 
+httpfs.recipe = $(call jars,httpfs)
+$(eval $(call step,httpfs,dev/httpfs/pom.xml,tools))
+
+.PHONY: chromium
+chromium:
+	@dev/chromium.sh
+
+hub.recipe = dev/conda-env.sh $(ENVS)/hub-proxy dev/envs/hub-proxy.txt
+$(eval $(call step,hub,dev/envs/hub-proxy.txt))
+
 nltk-data.recipe = dev/nltk-data.sh $(PRIVATE)/nltk_data
 $(eval $(call step,nltk-data,dev/nltk-data.sh))
 
 .PHONY: setup
-setup: env-dev tools compiler $(SPARKS) hadoop livy nltk-data $(REFERENCE_ENVS:%=env-%)
+setup: env-dev tools compiler $(SPARKS) hadoop httpfs livy chromium hub nltk-data $(REFERENCE_ENVS:%=env-%)

@@ -109,6 +109,8 @@ class SecuredCluster(Cluster):
         for name in ("yarn.resourcemanager", "yarn.nodemanager"):
             files["yarn-site"] |= {f"{name}.principal": daemon, f"{name}.keytab": self._node_keytab}
         files["yarn-site"]["yarn.nodemanager.admin-env"] += f",JAVA_TOOL_OPTIONS={self.java_options[0]}"
+        # With Kerberos, reading a log takes libhadoop, and the NodeManager exits for the lack of it.
+        files["yarn-site"]["yarn.log-aggregation-enable"] = "false"
         return files
 
     def principal(self, user):
