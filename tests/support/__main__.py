@@ -30,10 +30,9 @@ def serve_cluster(options):
 
 def run_demo(options):
     env, user = Environments().small, Workstation(copy_package())
-    # With the ending .ipy, IPython understands magics in a script.
-    script = user.cwd / f"{options.script.stem}.ipy"
-    script.write_bytes(options.script.read_bytes())
-    command = [env.python, "-m", "IPython", "--no-banner", script]
+    # By -c, or the runner's own folder would be on the path, and ship.
+    runner = Path(__file__).with_name("run_cells.py").read_text()
+    command = [env.python, "-c", runner, options.script.resolve()]
     sys.exit(subprocess.call(command, env=user.environ(env, spark_env()), cwd=user.cwd))
 
 
