@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from ..model import ApplicationStatus, Archive, Manifest, Note, Phase, Shipment
 from .progress import (
@@ -104,7 +105,7 @@ def application_section(status: ApplicationStatus) -> str:
     return _part(f'<div class="shipenv-line">{" ".join(words)}</div>')
 
 
-def tone_of(status: ApplicationStatus) -> str:
+def tone_of(status: ApplicationStatus) -> Literal["good", "bad", "plain"]:
     if status.failed:
         return "bad"
     return "good" if status.state.upper() in ("RUNNING", "SUCCEEDED") else "plain"

@@ -10,7 +10,7 @@ from ..flags import add_environment_flags, request_from
 from ..links import through_proxy
 from ..parser import Call
 
-_ROUTES = {"local": "local Spark", "yarn": "YARN", "livy": "Livy", "emr": "EMR"}
+ROUTES = {"local": "local Spark", "yarn": "YARN", "livy": "Livy", "emr": "EMR"}
 
 
 def status_flags(parser: ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def facts_of(state: queries.Status) -> list[tuple[str, str]]:
     shipped = state.shipment.manifest.additions if state.shipment else ()
     return [
         ("Environment", state.prefix),
-        ("Route", _ROUTES[state.route]),
+        ("Route", ROUTES[state.route]),
         ("Store", state.store),
         *([] if state.shipment else [("Shipment", "none yet")]),
         *(
