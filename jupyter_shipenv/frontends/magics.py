@@ -23,6 +23,7 @@ from .tracebacks import shorten_spark_errors
 
 if TYPE_CHECKING:
     from ..model import Reporter
+    from ..sessions.idle import IdleTimer
     from ..sessions.workspace import Workspace
     from .keeper import Keeper
     from .screen import Screen, Show
@@ -62,6 +63,12 @@ class ShipenvMagics(Magics):
         from .keeper import Keeper
 
         return Keeper(self.ipython)
+
+    @cached_property
+    def idle(self) -> IdleTimer:
+        from ..sessions.idle import IdleTimer
+
+        return IdleTimer(self.workspace)
 
     def display(self) -> AbstractContextManager[Reporter]:
         return self.screen.showing()
@@ -131,11 +138,13 @@ class ShipenvMagics(Magics):
 
     def before_cell(self, info: Any) -> None:
         if self.is_in_use:
+            self.idle.cell_starts()
             self.keeper.before_cell(self.workspace, info.raw_cell or "")
 
     def after_cell(self, result: Any) -> None:
         if self.is_in_use:
             self.keeper.after_cell()
+            self.idle.cell_ends()
 
     @context_matcher(identifier="shipenv")
     def complete(self, context: CompletionContext) -> Any:

@@ -69,6 +69,7 @@ class Workspace:
         self.display: Callable[[], AbstractContextManager[Reporter]] = lambda: nullcontext(_print_notes)
         self.namespace: dict[str, Any] = {}
         self._session: Session | None = None
+        self._suspended: Request | None = None  # Of a session that was stopped for being idle.
         self._watch: Watch | None = None
         self._sys_path: tuple[object, ...] = ()
         self._imports: frozenset[str] = frozenset()
@@ -77,6 +78,8 @@ class Workspace:
 
     @property
     def session(self) -> Session | None:
+        if self._session:
+            self._suspended = None
         if self._session and not self._session.is_alive:
             self._session.close()
             self._session = None
@@ -165,6 +168,8 @@ class Workspace:
                 session.apply(request)
                 os.environ.update(request.job.variables)
                 return self._bind(session)
+            elif self._suspended:
+                request = _over(self._suspended, request)
             route = self.route_for(_in_client_mode(_over(self.request, request)))
             route.check_can_run(report)
             if route.kind == "livy":
@@ -264,8 +269,17 @@ class Workspace:
         """Return whether there was a session."""
         with self.lock:
             session, self._session = self._adopted(Request()), None
+            self._suspended = None
             if session:
                 session.stop()
+            return bool(session)
+
+    def suspend(self) -> bool:
+        """Stop the session, if there is one, and keep its flags for the next."""
+        with self.lock:
+            if session := self.session:
+                self.stop()
+                self._suspended = session.route.request
             return bool(session)
 
     def submit(self, request: Request, program: Program, report: Reporter) -> Finished:
