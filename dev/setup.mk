@@ -83,6 +83,12 @@ $(eval $(call step,livy,dev/livy/pom.xml,tools))
 httpfs.recipe = $(call jars,httpfs)
 $(eval $(call step,httpfs,dev/httpfs/pom.xml,tools))
 
+s3a.recipe = $(call jars,s3a)
+$(eval $(call step,s3a,dev/s3a/pom.xml,tools))
+
+aws.recipe = dev/conda-env.sh $(SHIPENV_DEV)/aws dev/envs/aws.txt
+$(eval $(call step,aws,dev/envs/aws.txt))
+
 .PHONY: chromium
 chromium:
 	@dev/chromium.sh
@@ -94,4 +100,4 @@ nltk-data.recipe = dev/nltk-data.sh $(PRIVATE)/nltk_data
 $(eval $(call step,nltk-data,dev/nltk-data.sh))
 
 .PHONY: setup
-setup: env-dev tools compiler $(SPARKS) hadoop httpfs livy chromium hub nltk-data $(REFERENCE_ENVS:%=env-%)
+setup: env-dev tools compiler $(SPARKS) hadoop httpfs livy s3a aws chromium hub nltk-data $(REFERENCE_ENVS:%=env-%)

@@ -93,7 +93,7 @@ def user_conf(job: Job, installation: Installation, settings: Shipenv) -> dict[s
         },
     ]
     conf = merge(*map(normalized, general), inherited.conf, job.conf)
-    return with_docker(conf, job.docker, settings.docker_mounts)
+    return with_docker(conf, job.docker, settings.docker_mounts, driver_is_remote=bool(is_remote))
 
 
 def check_conf(conf: Mapping[str, str], additions: Sequence[Addition]) -> None:

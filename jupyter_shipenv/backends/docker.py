@@ -1,4 +1,4 @@
-"""The variables that make YARN start a container in Docker, checked before a NodeManager would refuse them."""
+"""The variables that make YARN start a container in Docker, checked as a NodeManager checks them."""
 
 from __future__ import annotations
 
@@ -58,7 +58,9 @@ def docker_from(options: Mapping[str, Any]) -> Docker:
     )
 
 
-def with_docker(conf: Mapping[str, str], docker: Docker, required: Sequence[str]) -> dict[str, str]:
+def with_docker(
+    conf: Mapping[str, str], docker: Docker, required: Sequence[str], *, driver_is_remote: bool
+) -> dict[str, str]:
     """Add the flags' images and mounts. An image named in `conf` gets the `required` mounts too."""
     conf = dict(conf)
     sides = (
@@ -79,7 +81,7 @@ def with_docker(conf: Mapping[str, str], docker: Docker, required: Sequence[str]
     if docker.mounts and not conf.keys() & {DRIVER + IMAGE, EXECUTORS + IMAGE}:
         raise _needs_image("A mount", EXECUTORS)
     if docker.python is not None:
-        _check_python(docker.python, conf)
+        _check_python(docker.python, conf, driver_is_remote or conf.get(DEPLOY_MODE) == "cluster")
     return conf
 
 
@@ -128,14 +130,14 @@ def _checked_image(image: str) -> str:
     return image.strip()
 
 
-def _check_python(python: str, conf: Mapping[str, str]) -> None:
+def _check_python(python: str, conf: Mapping[str, str], runs_driver: bool) -> None:
     if not python.startswith("/"):
         raise BadInput(
             f"--docker-python cannot be {python!r}.",
             cause="It is the absolute path of a Python inside the image.",
             fix="Write it as: --docker-python /usr/bin/python3",
         )
-    for side in (EXECUTORS, DRIVER) if conf.get(DEPLOY_MODE) == "cluster" else (EXECUTORS,):
+    for side in (EXECUTORS, DRIVER) if runs_driver else (EXECUTORS,):
         if side + IMAGE not in conf:
             raise _needs_image("--docker-python", side)
 

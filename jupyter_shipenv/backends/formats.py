@@ -191,7 +191,7 @@ def _emr_bootstrap(parts: _Parts) -> str:
         check_folder(parts.form.folder),
         'aws s3 cp --only-show-errors "$2" -',
         lambda archive: "s3://" + unquote(archive.url.partition("://")[2]),
-        f"Create the cluster with this bootstrap action, and these configurations:\n{_emr_configurations(parts)}",
+        f"It is a bootstrap action. Give the cluster these configurations too:\n{_emr_configurations(parts)}",
     ).rstrip("\n")
 
 

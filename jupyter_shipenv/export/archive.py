@@ -55,5 +55,5 @@ def _check_is_conda(snapshot: Snapshot) -> None:
         raise CannotShip(
             f"{snapshot.facts.prefix} cannot become a conda-pack archive.",
             cause="It is a venv, whose Python is outside it." if env["venv"] else "Conda did not make it.",
-            fix="Export a Dockerfile, or submit with the settings of %shipenv conf. Both take any environment.",
+            fix="Export a Dockerfile, or use %shipenv conf. Both take any environment.",
         )

@@ -32,6 +32,7 @@ _TEXT_PLACEHOLDER = "/opt/shipenv_placeholder"
 _BINARY_PLACEHOLDER = _TEXT_PLACEHOLDER.ljust(CONDA_ROOM, "_")  # So that any prefix fits in its place.
 _CONDA_PACKS_OWN = re.compile(r"bin/(activate(\.fish)?|deactivate|conda-unpack|conda_unpack_progress\.py)")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_ACTIVATION = f'export LD_LIBRARY_PATH="$CONDA_PREFIX/{OUTSIDE}/lib${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"\n'
 
 # Runs at each start, from a .pth file. Paths are relative, as Spark's users never run conda-unpack.
 _STARTUP = """\
@@ -136,8 +137,7 @@ class _Writer:
             link = posixpath.relpath(target_of(place), f"{OUTSIDE}/lib")
             self._archive.add_entry(Entry(LINK, 0, "", _now(), os.fsencode(link)), f"{OUTSIDE}/lib/{name}")
         if plan["libraries"]:
-            line = f'export LD_LIBRARY_PATH="$CONDA_PREFIX/{OUTSIDE}/lib${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"\n'
-            self._add_text("etc/conda/activate.d/shipenv-libraries.sh", line)
+            self._add_text("etc/conda/activate.d/shipenv-libraries.sh", _ACTIVATION)
         self._packer.finish()
         self._archive.tar.close()
 
@@ -160,16 +160,16 @@ class _Writer:
         """By the launcher's rules: a binary only if conda installed it, and so left room."""
         if entry.content is not None or not entry.size:
             return None
-        with suppress(OSError, ValueError):  # Reading it for the archive says what is wrong.
-            with (
-                open(entry.source, "rb") as file,
-                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
-            ):
-                if all(data.find(old, 0) < 0 for old in self._old_paths):
-                    return None
-                if how == CONDA:
-                    return "binary" if data.find(b"\0", 0) >= 0 else TEXT
-                return None if _CONTROL.search(data) else PATHS if how == PATHS else TEXT
+        with (
+            suppress(OSError, ValueError),  # Reading it for the archive says what is wrong.
+            open(entry.source, "rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+        ):
+            if all(data.find(old, 0) < 0 for old in self._old_paths):
+                return None
+            if how == CONDA:
+                return "binary" if data.find(b"\0", 0) >= 0 else TEXT
+            return None if _CONTROL.search(data) else PATHS if how == PATHS else TEXT
         return None
 
     def _add_with_placeholder(self, entry: Entry, target: str, how: str) -> None:

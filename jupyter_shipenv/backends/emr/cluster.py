@@ -110,7 +110,7 @@ class Cluster:
         if not isinstance(error, exceptions.ClientError):
             return ClusterError(symptom, f"{error}.", _CREDENTIALS)
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        code, message = (error.response.get("Error", {}).get(name) or "" for name in ("Code", "Message"))
+        code, message = (str(error.response.get("Error", {}).get(name) or "") for name in ("Code", "Message"))
         cause = f"AWS answered {status}: {code}. {message[:300]}"
         if status >= 500 or status == 429 or "Throttl" in code:
             return Unanswered(symptom, cause, "Try again in a moment.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import zlib
+from typing import Any
 
 from ...yarn.client import APPLICATION_ID
 from .cluster import Cluster
@@ -41,7 +42,7 @@ class StepLogs:
         has_driver = was_killed or _DRIVER_ENDED.search(driver) or not _DRIVER_STARTED.search(step)
         return f"{step}\n{driver}", _STEP_ENDED in step and bool(has_driver)
 
-    def _list(self, prefix: str, **options: str) -> dict[str, list[dict[str, str]]]:
+    def _list(self, prefix: str, **options: Any) -> dict[str, list[dict[str, str]]]:
         return dict(
             self._cluster.call("s3", "list_objects_v2", Bucket=self._bucket, Prefix=prefix, **options)
         )

@@ -1,0 +1,34 @@
+<!-- Hadoop's S3 connector for Spark 3.5, with three modules of the AWS SDK in place of its whole bundle. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>jupyter-shipenv</groupId>
+  <artifactId>test-s3a</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+  <properties>
+    <sdk.version>1.12.797</sdk.version>
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-aws</artifactId>
+      <version>3.3.4</version>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>com.amazonaws</groupId>
+      <artifactId>aws-java-sdk-s3</artifactId>
+      <version>${sdk.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>com.amazonaws</groupId>
+      <artifactId>aws-java-sdk-dynamodb</artifactId>
+      <version>${sdk.version}</version>
+    </dependency>
+  </dependencies>
+</project>
