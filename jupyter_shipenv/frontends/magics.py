@@ -140,6 +140,10 @@ class ShipenvMagics(Magics):
         if self.is_in_use:
             self.idle.cell_starts()
             self.keeper.before_cell(self.workspace, info.raw_cell or "")
+            if "sparkmagic" in sys.modules:
+                from .sparkmagic import share_session
+
+                share_session(self.ipython, self.workspace)
 
     def after_cell(self, result: Any) -> None:
         if self.is_in_use:

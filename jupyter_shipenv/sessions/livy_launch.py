@@ -26,7 +26,7 @@ _PATIENCE_SECONDS = 600  # Of the watchdog, for a Livy that is down.
 
 
 def launch(
-    route: Route, kind: Literal["batches", "sessions"], conf: Mapping[str, str], folder: str, **fields: Any
+    route: Route, kind: Literal["batches", "sessions"], conf: Mapping[str, str], folder: str, /, **fields: Any
 ) -> LivyApplication:
     """`folder`, in the store, takes the local files that `conf` names."""
     store = route.own_shelf.store

@@ -26,8 +26,8 @@ def staged(conf: Mapping[str, str], store: Store, folder: str) -> dict[str, str]
             yield item.text
             return
         for path in [item.local] if item.local.exists() else map(Path, sorted(glob.glob(str(item.local)))):
-            # A store's names are plain. Spark refuses two equal ones, so a changed name gets a number.
-            name, number = re.sub(r"[^A-Za-z0-9._-]", "_", path.name), next(numbers)
+            # HDFS or Spark would misread these. Spark refuses equal names, so a changed one gets a number.
+            name, number = re.sub(r"[][:{}*?\\]", "_", path.name), next(numbers)
             name = name if name == path.name else f"{number}-{name}"
             alias = item.alias if "#" in item.text else path.name
             _upload(path, store, f"{folder}/{number}", name)
