@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import shlex
 from typing import Any, Iterable
@@ -25,9 +26,23 @@ def move_executors(sc: Any, archives: Iterable[str], launcher: str, move: int, s
     """
     for archive in archives:
         sc.addArchive(archive)
-    write_script(script, f'SHIPENV_MOVE={move} exec "${{0%/*}}"/{shlex.quote(launcher)} "$@"')
+    pyspark = "".join(f"$PWD/{shlex.quote(name)}:" for name in _send_pyspark(sc))
+    setup = f"export PYTHONPATH={pyspark}$PYTHONPATH\n" if pyspark else ""
+    write_script(script, f'{setup}SHIPENV_MOVE={move} exec "${{0%/*}}"/{shlex.quote(launcher)} "$@"')
     sc.addFile(script)
     use_python(sc, f"./{os.path.basename(script)}")
+
+
+def _send_pyspark(sc: Any) -> list[str]:
+    """Spark sends its own Python libraries only if its JVM began with the master ``yarn``."""
+    if sc.getConf().get("spark.yarn.isPython", "") == "true":
+        return []
+    folder = os.path.join(glob.escape(sc._jvm.System.getenv("SPARK_HOME") or ""), "python/lib")
+    files = glob.glob(f"{folder}/pyspark.zip") + glob.glob(f"{folder}/py4j-*.zip")
+    for file in files:
+        if not any(added.endswith(f"/{os.path.basename(file)}") for added in sc.listFiles):
+            sc.addFile(file)
+    return [os.path.basename(file) for file in files]
 
 
 def use_python(sc: Any, python: str) -> None:
