@@ -226,7 +226,10 @@ class Workspace:
 
     def is_out_of_date(self) -> bool:
         """The quick look before each cell."""
-        return bool(self.session and self.session.follows_changes and self.may_have_changed())
+        if not (self.session and self.session.follows_changes):
+            return False
+        is_just_reattached = self.session.route.kind == "livy" and not self._watch
+        return is_just_reattached or self.may_have_changed()
 
     def may_have_changed(self) -> bool:
         """Whether there is a sign of an install or an edit since the last pack."""
