@@ -1,6 +1,7 @@
 """Checks before a job, and explanations after it."""
 
-from .explanation import explain, recognize
+from .accounts import recognize
+from .explanation import explain
 from .nodes import remember_node
 from .preflight import check
 from .start import watch_start

@@ -72,7 +72,7 @@ def _permission(found: re.Match[str], evidence: Evidence) -> ClusterError:
     user, access, folder, owner, group, mode = found.groups()
     fix = f"Use another folder, or ask {owner} for access."
     if folder == "/user":
-        fix = f"Ask the administrator to create your home folder, /user/{user}."
+        fix = f"Write under /user/{user}. If that is missing, ask the administrator to create it."
     elif ".shipenv" in folder:
         fix = f"Run as {owner}, or have them share it: %shipenv pack --tag NAME --share GROUP"
     return ClusterError(
@@ -136,7 +136,10 @@ def _over_maximum(found: re.Match[str], evidence: Evidence) -> ClusterError:
     )
 
 
-@RULES.on(r"Failed to connect to (?:driver at )?(\S*:\d+)|UnknownHostException: ([\w.-]+)")
+@RULES.on(
+    r"(?:Failed to connect to (?:driver at )?|Connecting to (?=\S+ timed out))(\S*:\d+)"
+    r"|UnknownHostException: ([\w.-]+)"
+)
 def _driver_out_of_reach(found: re.Match[str], evidence: Evidence) -> ClusterError | None:
     # The same words come from a lost shuffle, and from a mistyped hdfs:// address.
     if not evidence.find(r"runExecutorLauncher|CoarseGrainedExecutorBackend\$\.\S*run|connect to driver"):
@@ -201,7 +204,7 @@ def _killed(found: re.Match[str], evidence: Evidence) -> JobFailed:
 def _crash(found: re.Match[str], evidence: Evidence) -> JobFailed:
     symptom = "A Python worker crashed on the node."
     if signal := evidence.find(r"Fatal Python error: (.+)"):
-        frame = evidence.find(r'\(most recent call first\):\s+File (".+)')
+        frame = evidence.find(r'call first\):\s+File "(?:.*/lib/python[\d.]+/)?(.+)').replace('"', "")
         return JobFailed(
             symptom,
             f"Compiled code failed: {signal}" + (f", under {frame}." if frame else "."),

@@ -19,7 +19,10 @@ _OWN_PYTHON_FIX = (
 
 
 @RULES.on(
-    r"cannot execute binary file|Exec format error|(?:[Ee]xit code:?|exitCode:) 126\b", remote_only=True
+    r"cannot execute binary file|Exec format error|(?:[Ee]xit code:?|exitCode:) 126\b"
+    # Java hands such a file to sh, and then chokes on the bytes in its complaint.
+    r"|MalformedInputException(?=.*(?:\n\tat .*){0,30}?\n\tat \S+PythonWorkerFactory\.start)",
+    remote_only=True,
 )
 def _foreign_binary(found: re.Match[str], evidence: Evidence) -> JobFailed | None:
     if found[0].endswith("126") and "Permission denied" in evidence.text:

@@ -15,7 +15,9 @@ _HARMLESS = re.compile(
 _SECRET_NAME = re.compile(
     r"(?i)secret|passw|token|credential|key(?!tab)|auth(?!entic)|Env\.|JavaOptions|_OPT"
 )
-_IN_URLS = re.compile(r"(?<=://)[^/\s]*(?=@)|(?<=[?&])[\w.-]+=[^&\s]+")
+_TELLTALE = re.compile(
+    r"(?<=://)[^/\s]*(?=@)|(?<=[?&])[\w.-]+=[^&\s]+|(?i:secret|passw(?:or)?d|token|key)=[^\s']+"
+)
 _SHORTEST = 6  # A shorter value, such as "true", would be found everywhere.
 
 
@@ -27,9 +29,9 @@ class Redactor:
         self._values = sorted(values, key=len, reverse=True)
 
     def setting(self, key: str, value: str) -> str:
-        return value if _HARMLESS.fullmatch(key) or value in ("true", "false") else HIDDEN
+        return value if _HARMLESS.fullmatch(key) or re.fullmatch(r"true|false|\d{1,3}", value) else HIDDEN
 
     def text(self, text: str) -> str:
         for value in self._values:
             text = text.replace(value, HIDDEN)
-        return _IN_URLS.sub(HIDDEN, text)
+        return _TELLTALE.sub(HIDDEN, text)

@@ -18,6 +18,7 @@ from . import resources
 from .rules import some_of
 
 PATIENCE_SECONDS = 8.0  # An application is ACCEPTED for a few seconds on an idle cluster too.
+_LAUNCH_SECONDS = 90
 _WAITS = (
     ("User's AM resource limit exceeded", "you have as many applications in it as it allows one user"),
     (
@@ -80,7 +81,8 @@ class _Watcher(threading.Thread):
 
     def run(self) -> None:
         application: Report | None = None
-        last, began, accepted = None, time.monotonic(), None
+        last, began = None, time.monotonic()
+        since: dict[bool, float] = {}  # When it was first seen queued, and first seen launching.
         while not self._stopped.wait(min(5, 0.5 + (time.monotonic() - began) / 60)):
             try:
                 if application:
@@ -93,9 +95,12 @@ class _Watcher(threading.Thread):
                     self._send(last := status)
                 if status.finished:
                     return
-                if application.state == "ACCEPTED" and not _LAUNCHING.search(application.diagnostics):
-                    accepted = accepted or time.monotonic()
-                    if time.monotonic() - accepted > PATIENCE_SECONDS:
+                if application.state == "ACCEPTED":
+                    is_launching = bool(_LAUNCHING.search(application.diagnostics))
+                    waited = time.monotonic() - since.setdefault(is_launching, time.monotonic())
+                    if is_launching and waited > _LAUNCH_SECONDS:
+                        self._explain_launch(application)
+                    elif not is_launching and waited > PATIENCE_SECONDS:
                         self._explain_wait(application)
             except ShipenvError as problem:
                 if self._is_news(problem.symptom):
@@ -123,6 +128,13 @@ class _Watcher(threading.Thread):
         )
         text = f"Waiting in the queue {application.queue}: {reason}. {advice} or interrupt and use --queue."
         self._send(Note(text, warning=True))
+
+    def _explain_launch(self, application: Report) -> None:
+        is_remote = self.conf.get("spark.submit.deployMode") == "cluster"
+        other = "the code has not yet made its Spark context" if is_remote else "cannot reach this machine"
+        text = f"Still starting: its node is unpacking the environment, or {other}."
+        if self._is_news(text):
+            self._send(Note(f"{text} See: shipenv logs {application.id}"))
 
     def _is_news(self, text: str) -> bool:
         is_news = text not in self._told

@@ -18,7 +18,8 @@ _JAVA_FRAME = re.compile(r"\s+(at [\w$./<>]+\(|\.\.\. \d+ more)")
 _JAVA_EXCEPTION = re.compile(r"(?<![\w$.])(?:[a-z]\w*\.){2,}[\w$]*(?:Exception|Error)(?=[:(]|$).*")
 _PLUMBING = re.compile(r"/(pyspark|py4j|jupyter_shipenv|IPython)/|shipenv[-_]driver")
 _INSTALLED = re.compile(r"/lib/python3[.\d]*t?/|-packages/|^<frozen ")
-_CARRIERS = ("Py4JJavaError", "PythonException", "SparkException")  # They quote a worker's traceback.
+_ROUTINE = re.compile(r"\b(INFO|DEBUG)\b|^Last \d+ bytes of|^For more detailed output|^SLF4J|^Picked up ")
+CARRIERS = ("Py4JJavaError", "PythonException", "SparkException")  # They quote a worker's traceback.
 
 
 class Frame(NamedTuple):
@@ -55,18 +56,35 @@ class Traceback:
 
     @property
     def users_frames(self) -> list[Frame]:
-        frames = [frame for frame in self.frames if not _PLUMBING.search(frame.file)]
+        # What lies above a magic's own frames is only the call of the magic.
+        magics = [n for n, frame in enumerate(self.frames) if "/jupyter_shipenv/frontends/" in frame.file]
+        frames = [
+            frame for frame in self.frames[max(magics, default=0) :] if not _PLUMBING.search(frame.file)
+        ]
         return [frame for frame in frames if frame.is_users] or frames[-1:]
 
-    def render(self, most: int) -> list[str]:
-        """Return the message, and as many of the user's frames as fit: the outermost, then the innermost."""
-        text = "\n".join(self.message)
-        message = java_exception(text) if self.exception == "Py4JJavaError" else []
-        message = message or _own_lines(self.message)[:3]
-        frames = [frame.render() for frame in dict.fromkeys(self.users_frames)]
-        while len(frames) > 1 and sum(map(len, frames)) > most - len(message):
+    @property
+    def is_users(self) -> bool:
+        return any(frame.is_users for frame in self.frames)
+
+    @property
+    def is_javas(self) -> bool:
+        """Whether Python only passes on an exception of the JVM's."""
+        return self.exception in CARRIERS and not self.in_worker
+
+    def summary(self) -> list[str]:
+        """The message, in three lines at most."""
+        is_bare = self.exception == "Py4JJavaError"  # Its own line names only the method.
+        java = java_exception("\n".join(self.message[is_bare:])) if self.is_javas else []
+        return java or _own_lines(self.message)[:3] or self.message[:1]
+
+    def render_frames(self, most: int) -> list[str]:
+        """As many of the user's frames as fit in `most` lines: the outermost, then the innermost."""
+        frames = [frame.render() for frame in {frame[:2]: frame for frame in self.users_frames}.values()]
+        del frames[1:-most]
+        while len(frames) > 1 and sum(map(len, frames)) > most:
             del frames[1 if len(frames) > 2 else 0]
-        return [*(line for frame in frames for line in frame), *message]
+        return [line for frame in frames for line in frame]
 
 
 def printable(text: str) -> str:
@@ -105,7 +123,7 @@ def python_traceback(text: str) -> Traceback | None:
         return None
     last = found[-1]
     carrier = next((earlier for earlier in reversed(found[:-1]) if not earlier.in_worker), None)
-    if last.in_worker and carrier and carrier.exception in _CARRIERS:
+    if last.in_worker and carrier and carrier.exception in CARRIERS:
         last.frames[:0] = carrier.frames
     return last
 
@@ -127,17 +145,25 @@ def java_exception(text: str) -> list[str]:
     return _with_root_cause(lines[warnings[0] :]) if warnings else []
 
 
-def last_words(text: str, most: int) -> list[str]:
-    """For a text with no exception: its errors, or else its last lines that are not routine."""
-    lines = [
-        line for line in _own_lines(text.split("\n"), whole=True) if not re.search(r"\b(INFO|DEBUG)\b", line)
-    ]
-    errors = [line for line in lines if re.search(r"\b(ERROR|FATAL|[Ee]rror)\b", line)]
-    return list(dict.fromkeys(errors))[:most] or lines[-most:]
+def last_words(text: str) -> list[str]:
+    """The lines that are not routine."""
+    return [line for line in _own_lines(text.split("\n"), whole=True) if not _ROUTINE.search(line)]
+
+
+def errors_in(text: str) -> list[str]:
+    return list(
+        dict.fromkeys(line for line in last_words(text) if re.search(r"\b(ERROR|FATAL|[Ee]rror:)", line))
+    )
+
+
+def without_preamble(line: str) -> str:
+    """Leave out a log's time stamp, and Spark's words about stages and retries."""
+    line = re.sub(r"^\s*(?:: |Caused by: |\d[\d/:,. T-]{14,} [A-Z]+ )?", "", line)
+    return re.sub(r"^\S+ Job aborted due to stage failure: .*? most recent failure: ", "", line)
 
 
 def _with_root_cause(lines: list[str]) -> list[str]:
-    first = lines[0].removeprefix(": ")
+    first = without_preamble(lines[0])
     root = []
     for line in lines[1:]:
         if line.startswith("Caused by: "):

@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+_RENDER = "_render_traceback_"
+
 
 def shorten_spark_errors(shell: Any) -> None:
     """IPython has one slot for a custom handler, which belongs to the user, so this wraps the display."""
@@ -22,11 +24,14 @@ def shorten_spark_errors(shell: Any) -> None:
         if error is None or lines is None:
             show(*arguments, **options)
             return
-        vars(error)["_render_traceback_"] = lambda: lines
+        before = vars(error).get(_RENDER)
+        vars(error)[_RENDER] = lambda: lines
         try:
             show(*arguments, **options)
         finally:
-            del vars(error)["_render_traceback_"]
+            del vars(error)[_RENDER]
+            if before:
+                vars(error)[_RENDER] = before
 
     vars(showtraceback)["is_shipenvs"] = True
     shell.showtraceback = showtraceback
@@ -50,4 +55,8 @@ def _short_form(error: BaseException) -> list[str] | None:
         shipment=session.shipment,
         user=session.route.job.proxy_user,
     )
-    return explained._render_traceback_() if explained else None
+    if explained is None:
+        return None
+    lines = explained._render_traceback_()
+    footer = lines.pop() if lines[-1].startswith("Full log") else ""
+    return [*lines, f"Whole traceback: %tb   {footer}".rstrip()]

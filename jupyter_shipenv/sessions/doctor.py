@@ -187,7 +187,8 @@ class _Doctor:
         request, began = replace(self._request, job=replace(job, conf=conf)), time.monotonic()
         program = Program(_JOB, "<cell>", is_cell=True, outputs=("node",))
         node = self._workspace.submit(request, program, self._hear).values["node"]
-        yield f"{node['application']} ran in {mode} mode on Spark {node['spark']}, in {time.monotonic() - began:.0f} s"
+        seconds = time.monotonic() - began
+        yield f"{node['application']} ran in {mode} mode on Spark {node['spark']}, in {seconds:.0f} s"
         yield f"Its executor: {node['host']}, {_described(node)}, Python {node['python']}"
         if route.kind != "local" and not job.docker.executor_image:
             nodes.remember_node(route.settings, node, job=route.job)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 
 from .. import yarn as yarn_api
-from ..diagnosis import explanation, start, traces
+from ..diagnosis import accounts, start, traces
 from ..errors import BadInput
 from ..installation import find_installation
 from ..yarn.logs import TAIL_BYTES, Logs, read_logs
 from .gateway import Gateway
 from .live import LiveSession
+from .session import Session
 from .workspace import Workspace
 
 MOST_LINES = 100_000
@@ -54,7 +55,9 @@ def show_logs(
     return with_driver(text) if application_id == own_id and not container else text
 
 
-def application_of(session: LiveSession) -> str | None:
+def application_of(session: Session) -> str | None:
+    if not isinstance(session, LiveSession):
+        return session.status().id
     from py4j.protocol import Py4JError
 
     try:
@@ -80,7 +83,7 @@ def _describe(yarn: yarn_api.Yarn, logs: Logs, lines: int) -> list[str]:
         parts = [f"{report.id} ({report.name}, of {report.user}, in {report.queue}): {status.state}"]
         parts += (f"{label}: {url}" for label, url in status.links.items())
         if status.failed:
-            parts += ("", str(explanation.diagnose(explanation.sources_of(logs), "The application failed.")))
+            parts.append(f"\n{accounts.diagnose(accounts.sources_of(logs), 'The application failed.')}")
         parts.append(_section("YARN's diagnostics", report.diagnostics, lines))
     for file in logs.files:
         role = "the application master, " if file.container.is_master else ""

@@ -22,6 +22,8 @@ _MOST_GUESSES = 8
 _CONTAINER = r"container_(?:e\d+_)?\d+_\d+_\d+_\d+"
 _PLACED = re.compile(rf"({_CONTAINER}) on host:? ([\w-]+(?:\.[\w-]+)*)")
 _FAILED = re.compile(rf"(?:bad node|marked as failed): ({_CONTAINER})|({_CONTAINER}) .*exit status: (?!0\b)")
+_EXECUTOR = re.compile(rf"({_CONTAINER}) on host \S+ for executor with ID (\d+)")
+_LOST_TASK = re.compile(r"\(TID \d+\) \((\S+) executor (\d+)\)")
 _CONTENTS = re.compile(rb"(?s)LogLength: ?(\d+)\nLogContents:\n(.*)End of LogType:")
 
 
@@ -66,6 +68,9 @@ def read_logs(
             is_master = not masters and name.endswith("_000001")
             known.setdefault(name, Container(name, node.partition("_")[0].partition(":")[0], "", is_master))
     failed = [first or second for first, second in _FAILED.findall(clues)]
+    if lost := _LOST_TASK.search(hint):
+        failed.insert(0, {number: name for name, number in _EXECUTOR.findall(clues)}.get(lost[2], ""))
+        failed[1:1] = (name for name, container in known.items() if container.host == lost[1])
     others = [known[name] for name in dict.fromkeys([*failed, *sorted(known)]) if name in known]
     others = [container for container in others if container not in masters]
     if only:
