@@ -44,7 +44,8 @@ class TestOneSession:
     """In a kernel without sparkmagic."""
 
     @pytest.fixture(scope="class")
-    def pod(self, kernel, cluster, envs, url):
+    @classmethod
+    def pod(cls, kernel, cluster, envs, url):
         pod = start_pod(kernel, cluster, env=envs.clone("small"))
         remote(pod, "kept = sc.parallelize(range(10), 1).cache(); kept.count()", f"--livy {url} --name mine")
         return pod
@@ -145,7 +146,7 @@ def test_text_job_and_sparkmagic(kernel, cluster, envs, url):
     env = envs.clone("small")
     pod = start_pod(kernel, cluster, env=envs.dev, sparkmagic=pointing_at(url))
     pod.run("%load_ext sparkmagic.magics", check=True)
-    job = TextJob(cluster, pod.user, pod.cwd)
+    job = TextJob(envs, cluster, pod.user)
     remote(pod, job.source, f"--livy -p {env.prefix} {job.flags}")
     job.check()
 
