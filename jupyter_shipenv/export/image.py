@@ -17,7 +17,7 @@ from ..model import Event, Job, Reporter, Request, Shipment, phase
 from ..settings import Shipenv
 from ..shipping import ship
 from ..shipping.shelf import Shelf
-from ..snapshot.walk import within
+from ..snapshot.paths import within
 from ..stores.catalog import layer_path
 from ..stores.local import LocalStore
 from .files import Exported, Target, replacing, writing

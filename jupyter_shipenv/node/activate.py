@@ -9,10 +9,13 @@ import re
 import shlex
 from typing import Callable
 
+from .files import create, read_text
 from .plan import EnvPlan, NodeError
 
 _TIMEOUT_SECONDS = 300
-_SHELLS_OWN = {"_", "SHLVL", "PWD", "OLDPWD"}
+_SHELLS_OWN = {"_", "SHLVL", "PWD", "OLDPWD", "PS1"}
+# These lists hold what Spark and the node need, so activation may add to them but takes nothing away.
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 # The worker's stdin and stdout belong to Spark, so the scripts get neither.
 _SOURCE_ALL = """
 shipenv_scripts=("$@"); set --
@@ -32,24 +35,38 @@ def prepend(name: str, folders: list[str]) -> str:
 
 
 def activation_script(plan: EnvPlan, locate: Callable[[str], str], log: str, home: str) -> str:
-    programs = [locate(place) for place in plan["programs"]]
-    variables = {"PYTHONNOUSERSITE": "1"}
-    if plan["user_base"]:
-        variables = {"PYTHONUSERBASE": locate(plan["user_base"])}
-    if plan["venv"]:
-        variables["VIRTUAL_ENV"] = locate(plan["venv"])
+    """Return what ``conda activate`` and a venv's ``bin/activate`` do to this container's variables."""
+    variables = (
+        {"PYTHONUSERBASE": locate(plan["user_base"])} if plan["user_base"] else {"PYTHONNOUSERSITE": "1"}
+    )
     scripts = []
     if plan["conda"]:
         prefix = locate(plan["conda"])
         variables.update(_conda_variables(prefix))
-        scripts = sorted(glob.glob(f"{glob.escape(prefix)}/etc/conda/activate.d/*.sh"))
-    script = "unset PYTHONHOME PYTHONNOUSERSITE PYTHONUSERBASE\n" + prepend("PATH", programs)
-    script += "".join(export(name, value) for name, value in variables.items())
+        scripts += sorted(glob.glob(f"{glob.escape(prefix)}/etc/conda/activate.d/*.sh"))
+    if plan["venv"]:
+        variables["VIRTUAL_ENV"] = locate(plan["venv"])
+        scripts += filter(_was_added_to, [f"{locate(plan['venv'])}/bin/activate"])
+    lists = {name: variables.pop(name).split(":") for name in _SEARCH_PATHS if name in variables}
+    lists["PATH"] = [*map(locate, plan["programs"]), *lists.get("PATH", ())]
+    lines = ["unset PYTHONHOME PYTHONNOUSERSITE PYTHONUSERBASE\n"]
+    lines += (prepend(name, [folder for folder in folders if folder]) for name, folders in lists.items())
+    lines += (export(name, value) for name, value in variables.items())
     if scripts:
-        path = ":".join([*programs, os.environ.get("PATH", os.defpath)])
-        before = {**os.environ, **variables, "PATH": path, "HOME": home}
-        script += _changes(before, _after_sourcing(scripts, before, log))
-    return script
+        before = {**os.environ, **variables, "HOME": home}
+        for name, folders in lists.items():
+            before[name] = ":".join(filter(None, [*folders, os.environ.get(name)]))
+        after = _after_sourcing(scripts, before, log)
+        after.update({name: variables[name] for name in variables.keys() & {"VIRTUAL_ENV"}})
+        lines += _changes(before, after)
+    return "".join(lines)
+
+
+def _was_added_to(script: str) -> bool:
+    """Whether a venv's ``bin/activate`` does more than it came to do. Users append their own exports."""
+    stock = r"PATH|PYTHONHOME|PS1|VIRTUAL_ENV\w*|TCL_LIBRARY|TK_LIBRARY|PKG_CONFIG_PATH"
+    added = rf"^\s*(export (?!({stock})\b)|export PATH=|source |\. )"
+    return os.path.isfile(script) and bool(re.search(added, read_text(script), re.M))
 
 
 def _conda_variables(prefix: str) -> dict[str, str]:
@@ -70,34 +87,36 @@ def _conda_variables(prefix: str) -> dict[str, str]:
 def _after_sourcing(scripts: list[str], environ: dict[str, str], log: str) -> dict[str, str]:
     import subprocess
 
-    with open(log, "wb") as errors, open(f"{log}.variables", "w+b") as output:
+    with create(log) as errors, create(f"{log}.variables") as output:
         os.unlink(output.name)  # It holds Spark's secret. A pipe would wait for whatever a script starts.
         try:
-            command = ["/bin/bash", "-c", _SOURCE_ALL, "bash", *scripts]
+            command = ["/bin/bash", "--norc", "-c", _SOURCE_ALL, "bash", *scripts]
             subprocess.run(
                 command, env=environ, stdin=subprocess.DEVNULL, stdout=output, stderr=errors,
                 timeout=_TIMEOUT_SECONDS,
             )  # fmt: skip
         except subprocess.TimeoutExpired:
-            raise NodeError(f"the activate.d scripts still ran after {_TIMEOUT_SECONDS} s.") from None
+            raise NodeError(f"the activation scripts still ran after {_TIMEOUT_SECONDS} s.") from None
         output.seek(0)
         pairs = output.read().split(b"\0")[:-1]
     if not pairs:
-        with open(log, errors="replace") as file:
-            raise NodeError(f"a script in etc/conda/activate.d exited. They printed:\n{file.read()[-1000:]}")
+        raise NodeError(f"an activation script exited. The scripts printed:\n{read_text(log)[-1000:]}")
     return dict(os.fsdecode(pair).split("=", 1) for pair in pairs)
 
 
-def _changes(before: dict[str, str], after: dict[str, str]) -> str:
-    lines = [f"unset {name}\n" for name in before.keys() - after.keys() - _SHELLS_OWN if name.isidentifier()]
+def _changes(before: dict[str, str], after: dict[str, str]) -> list[str]:
+    gone = before.keys() - after.keys() - {*_SHELLS_OWN, *_SEARCH_PATHS}
+    lines = [f"unset {name}\n" for name in sorted(gone) if name.isidentifier()]
     for name, value in after.items():
-        old = before.get(name)
-        if value == old or name in _SHELLS_OWN:
-            continue
-        if old and name.endswith("PATH") and old in value:
-            # A later call may come with another value, to which the same is to be added.
-            head, _, tail = value.partition(old)
-            lines.append(f'export {name}={shlex.quote(head)}"${name}"{shlex.quote(tail)}\n')
-        else:
-            lines.append(export(name, value))
-    return "".join(lines)
+        if value != before.get(name) and name not in _SHELLS_OWN:
+            is_a_list = name in _SEARCH_PATHS
+            lines.append(_additions(name, before.get(name, ""), value) if is_a_list else export(name, value))
+    return lines
+
+
+def _additions(name: str, old: str, new: str) -> str:
+    """A later call may come with another value, to which the same is to be added."""
+    head, _, tail = f":{new}:".partition(f":{old}:") if old else (new, "", "")
+    # An empty entry means the working directory. It comes of adding to a variable that was not set.
+    first, last = ([folder for folder in part.split(":") if folder] for part in (head, tail))
+    return prepend(name, first) + "".join(f"{name}+={shlex.quote(f':{folder}')}\n" for folder in last)

@@ -9,13 +9,15 @@ import re
 import sys
 from typing import Callable, Sequence
 
-from .plan import INDEX, PAYLOAD, EnvPlan, Index, NodeError
-from .rewrite import redirect_hook, rewrite
+from .files import create, read_text
+from .plan import INDEX, PAYLOAD, EnvPlan, Index, NodeError, inside
+from .rewrite import PROJECTS_LINK, redirect_hook, rewrite
 
 _LINK_REFUSED = (errno.EXDEV, errno.EPERM, errno.EACCES, errno.EMLINK, errno.EOPNOTSUPP, errno.ENOSYS)
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
 _MOST_PROCESSES = 4
 _FILES_PER_PROCESS = 2000
+_NAMES_A_FOLDER = re.compile(r"(home|executable|command|base-[\w-]+) *=")  # In pyvenv.cfg.
 _MEND = "Pack again, which mends the store. If this stays, the node has cached a bad copy."
 
 
@@ -24,16 +26,14 @@ class Unpacked:
 
     def __init__(self, alias: str, key: str, search: Sequence[str]) -> None:
         self.alias = alias
-        found = next(
-            (path for path in (f"{folder}/{alias}" for folder in search) if os.path.isdir(path)), None
-        )
+        found = next(filter(os.path.isdir, (f"{folder}/{alias}" for folder in search)), None)
         if found is None:
             raise NodeError(f"layer {alias} is not in {search[0]}. Pass every archive, each with its #alias.")
         try:
             with open(f"{found}/{INDEX}", "rb") as file:
                 self.index: Index = json.load(file)
             whole = self.index["key"] == key
-        except (FileNotFoundError, ValueError):
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
             whole = False
         if not whole:
             raise NodeError(f"layer {alias} is damaged: its end marker is missing or wrong. {_MEND}")
@@ -66,12 +66,12 @@ class Assembler:
 
     def assemble(self, layers: Sequence[Unpacked]) -> None:
         os.mkdir(self.folder)
-        for folder in sorted(
-            {folder for layer in layers for folder in layer.index["folders"] if "/" in folder}
-        ):
-            os.mkdir(self.locate(folder))
+        folders = {folder for layer in layers for folder in layer.index["folders"]}
+        for folder in sorted(folders):
+            if "/" in folder:
+                os.mkdir(self.locate(folder))
         files = sum(
-            len(real) + len(rest) for layer in layers for real, rest in layer.index["folders"].values()
+            len(names) for layer in layers for pair in layer.index["folders"].values() for names in pair
         )
         processes = min(_MOST_PROCESSES, os.cpu_count() or 1, 1 + files // _FILES_PER_PROCESS)
         _in_processes(processes, lambda share: self._fill(layers, share, processes))
@@ -79,9 +79,8 @@ class Assembler:
             self._redirect(self.plan)
         # Links come last, so that nothing can be written through one.
         links = {path: target for layer in layers for path, target in layer.index["links"].items()}
-        parents = {folder for layer in layers for folder in layer.index["folders"]}
         for path, target in links.items():
-            if os.path.dirname(path) not in parents:
+            if os.path.dirname(path) not in folders:
                 raise NodeError(f"the link {path} is in no folder of its shipment. {_MEND}")
             os.symlink(target, self.locate(path))
 
@@ -130,22 +129,19 @@ class Assembler:
         return self.can_link
 
     def _redirect(self, plan: EnvPlan) -> None:
+        projects = f"{os.path.dirname(self.folder)}/{PROJECTS_LINK}"
         for place, paths in plan["hooks"].items():
-            self._edit(place, lambda text: redirect_hook(place, text, paths))  # noqa: B023
+            self._replace(place, redirect_hook(place, read_text(self.locate(place)), paths, projects))
         if plan["venv"]:
-            home = f"home = {os.path.dirname(self.locate(plan['interpreter']))}"
-            self._edit(
-                f"{plan['venv']}/pyvenv.cfg", lambda text: re.sub(r"(?m)^home *=.*", lambda _: home, text)
-            )
+            place = f"{plan['venv']}/pyvenv.cfg"
+            lines = [
+                line for line in read_text(self.locate(place)).splitlines() if not _NAMES_A_FOLDER.match(line)
+            ]
+            home = os.path.dirname(self.locate(plan["interpreter"]))
+            self._replace(place, "\n".join([f"home = {home}", *lines, ""]))
 
-    def _edit(self, place: str, change: Callable[[str], str]) -> None:
-        if ".." in place.split("/"):
-            raise NodeError(f"the shipment names {place}, which is outside its folder.")
-        path = self.locate(place)
-        with open(path, "rb") as file:
-            text = change(os.fsdecode(file.read()))
-        os.unlink(path)  # It is a link to the layer's file.
-        with open(path, "xb") as target:
+    def _replace(self, place: str, text: str) -> None:
+        with create(inside(self.folder, place.partition("/")[2])) as target:
             target.write(os.fsencode(text))
 
 

@@ -13,6 +13,12 @@ class NodeError(Exception):
     """The launcher cannot go on."""
 
 
+def inside(folder: str, path: str) -> str:
+    if {"", ".", ".."} & set(path.split("/")):
+        raise NodeError(f"the shipment names {path}, which is outside its folder.")
+    return f"{folder}/{path}"
+
+
 class Index(TypedDict):
     key: str
     # Every folder -> (its files that must be real, its files that may be symbolic links).
@@ -38,7 +44,8 @@ class EnvPlan(TypedDict):
 class AliasPlan(TypedDict):
     alias: str
     place: str  # Empty for what the cluster fetches by itself.
-    names: list[str]  # What the cluster may have called it, in that case.
+    inner: str  # The name of the place inside the alias, if it is not the alias itself.
+    names: list[str]  # What the cluster may have called what it fetches.
     variables: list[str]
     lib: bool
     home: str
@@ -48,7 +55,9 @@ class Plan(TypedDict):
     env: EnvPlan
     sys_path: list[str]  # Places. An entry that starts with "=" is no path, and is kept as it is.
     kernel_path: list[str]  # As on the notebook's machine, from where Spark passes PYTHONPATH on.
+    modules: dict[str, str]  # A module that the kernel imported from off its sys.path -> its place.
     libraries: dict[str, str]  # A library that the loader would not find -> its place.
+    library_path: list[str]  # The shipped folders on the kernel's LD_LIBRARY_PATH.
     start_libraries: list[str]  # Folders in which the interpreter's own libraries are.
     aliases: list[AliasPlan]
 

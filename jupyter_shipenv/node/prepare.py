@@ -11,8 +11,9 @@ from contextlib import suppress
 
 from .activate import activation_script
 from .assemble import Assembler, Unpacked
-from .plan import Launch, NodeError
-from .view import View, inside, point, write_atomically
+from .files import point, write_atomically
+from .plan import Launch, NodeError, inside
+from .view import View
 
 KEPT_ASSEMBLIES = 3  # Of each group.
 
@@ -41,16 +42,15 @@ def prepare(launch: Launch, work: str, search: list[str], ready: str, move: int)
 
     def locate(place: str) -> str:
         group, _, rest = place.partition("/")
-        return f"{folders.get(group, f'{work}/{group}')}/{rest}"
+        return f"{folders.get(group, f'{work}/{group}')}/{rest}".rstrip("/")
 
     view = View(launch, work, search, locate)
-    view.link_home()
     is_current = all(move >= _rank(folder)[0] for folder in _assemblies(work, "env"))
+    view.link_home(replace=is_current)
     for group, folder in folders.items():
         if not os.path.isfile(_marker(folder)):
-            layers = [
-                Unpacked(alias, key, search) for alias, key in launch["assemblies"][group]["layers"].items()
-            ]
+            keys = launch["assemblies"][group]["layers"]
+            layers = [Unpacked(alias, key, search) for alias, key in keys.items()]
             _remove(folder)  # What a killed launcher left.
             plan = launch["plan"]["env"] if group == "env" else None
             Assembler(folder, plan).assemble(layers)
@@ -78,9 +78,8 @@ def _rank(folder: str) -> tuple[int, int]:
 
 def _assemblies(work: str, group: str) -> list[str]:
     """The newest first."""
-    return sorted((f"{work}/{name}" for name in os.listdir(work) if name.startswith(f"{group}-")), key=_rank)[
-        ::-1
-    ]
+    folders = [f"{work}/{name}" for name in os.listdir(work) if name.startswith(f"{group}-")]
+    return sorted(folders, key=_rank, reverse=True)
 
 
 def _retire(work: str, group: str, in_use: str) -> None:

@@ -11,13 +11,17 @@ from typing import BinaryIO, Iterator
 from .plan import NodeError
 
 CONDA_ROOM = 255  # Conda builds with a prefix of this length, and pads with NULs at install.
+PROJECTS_VARIABLE = "SHIPENV_PROJECTS"
+PROJECTS_LINK = "projects"  # To the newest, for a Python that was started without the variable.
 _SHEBANG_LIMIT = 127  # Before Linux 5.1.
 _CHUNK = 1 << 22
 
 # /env must match in "-L/env/lib" and "file:///env", but not in "/usr/bin/env" or "/envs".
 _STARTS_PATH = re.compile(rb"(?:^|[^\w./~+\-\x80-\xff])(?:-[A-Za-z]*|file://|\\[nt])?\Z")
 _ENDS_NAME = re.compile(rb"(?![\w.+\-\x80-\xff])")
-_ENTERS_PREFIX = re.compile(rb"/(?:bin|lib|lib64|libexec|share|etc|include|ssl)(?![\w.+\-])")
+_NEXT_NAME = re.compile(rb"/[\w+\-\x80-\xff][\w.+\-\x80-\xff]*")
+_USUAL_FOLDERS = (b"/bin", b"/etc", b"/include", b"/lib", b"/share")
+_CODING = re.compile(rb"[ \t\f]*(#.*?coding[:=][ \t]*[-\w.]+)")
 
 
 def rewrite(source: str, target: BinaryIO, how: str, moves: dict[bytes, bytes]) -> None:
@@ -36,27 +40,23 @@ def rewrite(source: str, target: BinaryIO, how: str, moves: dict[bytes, bytes]) 
                 position = end
 
 
-def redirect_hook(name: str, text: str, paths: list[str]) -> str:
+def redirect_hook(name: str, text: str, paths: list[str], otherwise: str = "") -> str:
     """Point an editable install's import hook at the shipped projects.
 
     Their folder is looked up at run time, so that an edit to a project leaves the prefix as it is.
     """
 
     def shipped(path: str) -> str:
-        return f"(__import__('os').environ.get('SHIPENV_PROJECTS', '') + {path!a})"
+        return f"(__import__('os').environ.get({PROJECTS_VARIABLE!a}, {otherwise!a}) + {path!a})"
 
     literals = {spelling: path for path in paths for spelling in (repr(path), ascii(path), f'"{path}"')}
     pattern = "r?(" + "|".join(map(re.escape, literals)) + ")"
     text = re.sub(pattern, lambda found: shipped(literals[found[1]]), text)
-    if name.endswith(".pth"):
-        lines = text.splitlines()
-        return "".join(
-            f"import sys; sys.path.append({shipped(line.rstrip())})\n"
-            if line.rstrip() in paths
-            else line + "\n"
-            for line in lines
-        )
-    return text
+    if not name.endswith(".pth"):
+        return text
+    lines = [line.rstrip() for line in text.lstrip("\ufeff").splitlines()]
+    appended = {path: f"import sys; sys.path.append({shipped(path)})" for path in paths}
+    return "".join(f"{appended.get(line, line)}\n" for line in lines)
 
 
 def _occurrences(data: mmap.mmap, moves: dict[bytes, bytes]) -> list[tuple[int, bytes]]:
@@ -71,14 +71,19 @@ def _occurrences(data: mmap.mmap, moves: dict[bytes, bytes]) -> list[tuple[int, 
 
 
 def _text_edits(data: mmap.mmap, moves: dict[bytes, bytes], how: str) -> Iterator[tuple[int, int, bytes]]:
-    follows = _ENTERS_PREFIX if how == "paths" else _ENDS_NAME
     for start, old in _occurrences(data, moves):
         end = start + len(old)
-        before = data[max(0, start - 24) : start]
-        if follows.match(data[end : end + 10]) and _STARTS_PATH.search(
-            b"x" + before if start > 24 else before
-        ):
+        before = b"x" + data[start - 24 : start] if start > 24 else data[:start]
+        after = data[end : end + 256]
+        is_path = _STARTS_PATH.search(before) and _ENDS_NAME.match(after)
+        if is_path and (how != "paths" or _is_surely_ours(old, moves[old], after)):
             yield start, end, moves[old]
+
+
+def _is_surely_ours(old: bytes, new: bytes, after: bytes) -> bool:
+    """A short prefix, such as /app, may as well be a URL, unless one of the prefix's folders follows."""
+    name = _NEXT_NAME.match(after)
+    return old.count(b"/") > 2 or bool(name and (name[0] in _USUAL_FOLDERS or os.path.isdir(new + name[0])))
 
 
 def _binary_edits(data: mmap.mmap, moves: dict[bytes, bytes]) -> Iterator[tuple[int, int, bytes]]:
@@ -86,7 +91,7 @@ def _binary_edits(data: mmap.mmap, moves: dict[bytes, bytes]) -> Iterator[tuple[
         end = data.find(b"\0", start)
         string = data[start:end]
         room = string.count(old) * (CONDA_ROOM - len(old))
-        if end < 0 or data[end : end + room + 1] != bytes(max(room, 0) + 1):
+        if end < 0 or room <= 0 or data[end : end + room + 1] != bytes(room + 1):
             continue
         if len(moves[old]) > CONDA_ROOM:
             raise NodeError(
@@ -98,9 +103,11 @@ def _binary_edits(data: mmap.mmap, moves: dict[bytes, bytes]) -> Iterator[tuple[
 
 def _new_shebang(data: mmap.mmap, moves: dict[bytes, bytes]) -> tuple[int, bytes]:
     """Return the length of the first line and its replacement, if it names a program that moved."""
-    line = data[:4096].partition(b"\n")[0]
+    line, _, rest = data[:4096].partition(b"\n")
     command = line[2:].strip()
-    old = max((old for old in moves if command.startswith(old + b"/")), key=len, default=None)
+    old = max(
+        (old for old in moves if (command + b" ").startswith((old + b"/", old + b" "))), key=len, default=None
+    )
     if old is None:
         return 0, b""
     tail, _, argument = command[len(old) :].partition(b" ")
@@ -112,5 +119,7 @@ def _new_shebang(data: mmap.mmap, moves: dict[bytes, bytes]) -> tuple[int, bytes
     if name.startswith((b"python", b"pypy")):
         words = " ".join(shlex.quote(os.fsdecode(word)) for word in (program, argument.strip()) if word)
         # After the form feed, Python sees a comment, and sh a command that it does not find.
-        return len(line), b"#!/bin/sh\n\f# 2>/dev/null || exec " + os.fsencode(words) + b' "$0" "$@"'
+        second = b"\f# 2>/dev/null || exec " + os.fsencode(words) + b' "$0" "$@"'
+        coding = _CODING.match(rest)  # It counts only on the first two lines.
+        return len(line), b"#!/bin/sh\n" + second + (b" " + coding[1] if coding else b"")
     return len(line), b"#!/usr/bin/env " + (b"-S " + name + b" " + argument if argument else name)

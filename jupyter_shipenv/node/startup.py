@@ -1,4 +1,4 @@
-"""Gives a starting Python the kernel's ``sys.path``. PYTHONPATH alone would come before the standard library.
+"""Gives a starting Python the kernel's ``sys.path``. PYTHONPATH would come before the standard library.
 
 `view.py` copies this file to a ``sitecustomize.py``, and appends a call of `start`.
 """
@@ -8,47 +8,49 @@ from __future__ import annotations
 import os
 import sys
 
+# Loaded already, unlike importlib.machinery.
+from _frozen_importlib_external import PathFinder, spec_from_file_location
+
 TYPE_CHECKING = False  # Importing typing would slow every start.
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
 
+STARTUP_FOLDER = "shipenv-startup"
 
-class LastResort:
-    """Finds ``jupyter_shipenv.path`` in an environment that does not have the package."""
 
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+class Finder:
+    """Finds modules by their files."""
+
+    def __init__(self, files: dict[str, bytes]) -> None:
+        self.files = files
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        return _find(name, [self.folder]) if name == "jupyter_shipenv" else None
+        return spec_from_file_location(name, os.fsdecode(self.files[name])) if name in self.files else None
 
 
-def use_path(wanted: list[str], unwanted: list[str]) -> None:
-    """Put Spark's own entries first, and then `wanted`."""
-    given = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":") if entry]
-    sys.path[:] = [*(entry for entry in dict.fromkeys(given) if entry not in {*wanted, *unwanted}), *wanted]
+def start(
+    prefix: bytes, wanted: list[bytes], unwanted: list[bytes], first: dict[str, bytes], last: dict[str, bytes]
+) -> None:
+    """Put Spark's own entries on ``sys.path``, and then `wanted`. Paths are bytes, to suit any locale.
 
-
-def start(prefix: str, wanted: list[str], unwanted: list[str], launcher: str) -> None:
-    here = os.path.dirname(os.path.abspath(__file__))
+    The modules in `first` win over ``sys.path``. Those in `last` serve if it has none of their name.
+    """
     # Any other Python that the job runs inherits PYTHONPATH too, and must be left alone.
-    ours = os.path.realpath(sys.prefix) == os.path.realpath(prefix)
-    sys.path[:] = [entry for entry in sys.path if entry != here]
+    ours = os.path.realpath(sys.prefix) == os.path.realpath(os.fsdecode(prefix))
+    path = sys.path
     if ours:
-        use_path(wanted, [here, *unwanted])
-        sys.meta_path.append(LastResort(launcher))
-    path = sys.path[:]
-    hidden = _find("sitecustomize", path)
-    if hidden and hidden.loader and hidden.origin != __file__:
+        given = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":") if entry]
+        sparks = [entry for entry in dict.fromkeys(given) if os.fsencode(entry) not in (*wanted, *unwanted)]
+        path = [*sparks, *map(os.fsdecode, wanted)]
+        sys.meta_path[:] = [*([Finder(first)] if first else []), *sys.meta_path, Finder(last)]
+    sys.path[:] = path = [entry for entry in path if os.path.basename(entry) != STARTUP_FOLDER]
+    hidden = PathFinder.find_spec("sitecustomize", path)
+    if hidden and hidden.loader:
         from importlib.util import module_from_spec
 
         sys.modules["sitecustomize"] = module = module_from_spec(hidden)
-        hidden.loader.exec_module(module)
-        if ours:
-            sys.path[:] = path  # The kernel's already shows what that module does to it.
-
-
-def _find(name: str, path: list[str]) -> ModuleSpec | None:
-    from _frozen_importlib_external import PathFinder  # Loaded already, unlike importlib.machinery.
-
-    return PathFinder.find_spec(name, path)
+        try:
+            hidden.loader.exec_module(module)
+        finally:
+            if ours:
+                sys.path[:] = path  # The kernel's already shows what that module does to it.

@@ -5,41 +5,45 @@ from __future__ import annotations
 import json
 import os
 import shlex
-import zlib
-from typing import Callable
+from typing import Callable, Mapping
 
 from .activate import export, prepend
-from .plan import Launch, NodeError
+from .aliases import VARIABLE
+from .files import point, read_text, write_atomically
+from .plan import AliasPlan, Launch, NodeError, inside
+from .rewrite import PROJECTS_LINK, PROJECTS_VARIABLE
+from .startup import STARTUP_FOLDER
 
-STARTUP_FOLDER = "shipenv-startup"
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+# Where another user assembled the shipment, as at a fixed path in an image.
+_OWN_HOME = """if [[ ! -w $HOME ]]; then
+    [[ -d .shipenv-home ]] || { mkdir -p .shipenv-home && cp -RPn "$HOME/." .shipenv-home 2>/dev/null; }
+    HOME=$PWD/.shipenv-home
+fi
+"""
 
 
-def write_startup(folder: str, prefix: str, wanted: list[str], unwanted: list[str]) -> str:
+def write_startup(
+    folder: str,
+    prefix: str,
+    wanted: list[str],
+    unwanted: list[str],
+    modules: Mapping[str, str] | None = None,
+    package: str = _PACKAGE,
+) -> str:
     """Write the ``sitecustomize`` module under `folder`. Return the entry for PYTHONPATH."""
-    node = os.path.dirname(os.path.abspath(__file__))
-    with open(f"{node}/startup.py", encoding="utf-8") as file:
-        source = file.read()
-    launcher = os.path.dirname(os.path.dirname(node))
+    arguments = (
+        os.fsencode(prefix),
+        list(map(os.fsencode, wanted)),
+        list(map(os.fsencode, unwanted)),
+        {name: os.fsencode(file) for name, file in (modules or {}).items()},
+        {"jupyter_shipenv": os.fsencode(f"{package}/__init__.py")},  # For its `path`, in any environment.
+    )
     folder = f"{folder}/{STARTUP_FOLDER}"
     os.makedirs(folder, exist_ok=True)
-    write_atomically(
-        f"{folder}/sitecustomize.py", f"{source}\nstart(*{(prefix, wanted, unwanted, launcher)!a})\n"
-    )
+    source = read_text(f"{_PACKAGE}/node/startup.py")
+    write_atomically(f"{folder}/sitecustomize.py", f"{source}\nstart(*{arguments!a})\n")
     return folder
-
-
-def write_atomically(path: str, text: str) -> None:
-    with open(f"{path}.partial", "wb") as file:
-        file.write(os.fsencode(text))
-    os.replace(file.name, path)
-
-
-def point(link: str, target: str) -> None:
-    """Create or replace a symbolic link, with no moment at which it is missing."""
-    os.makedirs(os.path.dirname(link), exist_ok=True)
-    partial = f"{link}.{os.urandom(4).hex()}"
-    os.symlink(target, partial)
-    os.replace(partial, link)
 
 
 class View:
@@ -47,22 +51,33 @@ class View:
         self.plan = launch["plan"]
         self.work = work
         self.container = os.path.dirname(work)
-        self.folder = inside(work, launch["id"])
+        self.folder = _child(work, launch["id"])
         self.locate = locate
-        self.paths = {
-            item["alias"]: locate(item["place"]) if item["place"] else _fetched(item["names"], search)
-            for item in self.plan["aliases"]
-        }
+        aliases = self.plan["aliases"]
+        self.paths = {item["alias"]: self._find(item, search) for item in aliases}
+        homes = {item["home"]: self.paths[item["alias"]] for item in aliases if item["home"]}
         self.at_home = {
-            item["home"]: self.paths[item["alias"]] for item in self.plan["aliases"] if item["home"]
+            place: path
+            for place, path in sorted(homes.items())
+            if not any(place.startswith(f"{other}/") for other in homes)
         }
-        # Caches in HOME outlive a move to the next shipment, unless its links there differ.
-        self.home = f"{work}/home-{zlib.crc32(ascii(self.at_home).encode()):08x}"
+        # Caches in HOME outlive a move, unless they may be in a link's way. zlib need not load here.
+        digest = int.from_bytes(ascii(list(self.at_home)).encode(), "big") % 1_000_000_007
+        self.home = f"{work}/home-{digest}"
 
-    def link_home(self) -> None:
+    def _find(self, item: AliasPlan, search: list[str]) -> str:
+        if not item["place"]:
+            return _fetched(item["names"], search)
+        if not item["inner"]:
+            return self.locate(item["place"])
+        folder = _child(f"{self.folder}/aliases", item["alias"])
+        point(_child(folder, item["inner"]), self.locate(item["place"]))
+        return folder
+
+    def link_home(self, replace: bool) -> None:
         os.makedirs(self.home, exist_ok=True)
-        for place, path in sorted(self.at_home.items()):
-            if not any(place.startswith(f"{other}/") for other in self.at_home):
+        for place, path in self.at_home.items():
+            if replace or not os.path.lexists(inside(self.home, place)):
                 point(inside(self.home, place), path)
 
     def link_aliases(self) -> None:
@@ -72,36 +87,51 @@ class View:
             if ours and entry.name not in self.paths:
                 os.unlink(entry.path)
         for alias, path in self.paths.items():
-            link = inside(self.container, alias)
+            link = _child(self.container, alias)
             if path != link:
                 point(link, path)
+        point(f"{self.work}/{PROJECTS_LINK}", self.locate("code"))
 
     def script(self, activation: str) -> str:
         """Return the shell code that prepares each process."""
-        plan, aliases = self.plan, self.plan["aliases"]
-        libraries = [self.paths[item["alias"]] for item in aliases if item["lib"]]
-        wanted = [entry[1:] if entry[0] == "=" else self.locate(entry) for entry in plan["sys_path"]]
-        wanted += [folder for folder in libraries if folder not in wanted]
-        python = self.locate(plan["env"]["python"])
-        startup = write_startup(
-            self.folder, os.path.dirname(os.path.dirname(python)), wanted, plan["kernel_path"]
-        )
-        for name, place in plan["libraries"].items():
-            point(inside(f"{self.folder}/lib", name), self.locate(place))
-        if plan["libraries"]:
-            libraries.append(f"{self.folder}/lib")
+        aliases = self.plan["aliases"]
+        added = [self.paths[item["alias"]] for item in aliases if item["lib"]]
+        python = self.locate(self.plan["env"]["python"])
         lines = [
             export("HOME", self.home),
-            '[[ -w $HOME ]] || { HOME=$PWD/.shipenv-home; mkdir -p "$HOME"; }\n',
+            _OWN_HOME,
             f". {shlex.quote(activation)}\n",
-            prepend("LD_LIBRARY_PATH", libraries),
-            prepend("PYTHONPATH", [startup]),
-            export("SHIPENV_PROJECTS", self.locate("code/").rstrip("/")),
-            export("SHIPENV_ALIASES", json.dumps({**self.paths, "": self.container})),
+            prepend("LD_LIBRARY_PATH", [*added, *self._library_folders()]),
+            prepend("PYTHONPATH", [self._startup(python, added)]),
+            export(PROJECTS_VARIABLE, self.locate("code")),
+            export(VARIABLE, json.dumps({**self.paths, "": self.container})),
             *(export(name, self.paths[item["alias"]]) for item in aliases for name in item["variables"]),
             f"shipenv_python={shlex.quote(python)}\n",
         ]
         return "".join(lines)
+
+    def _library_folders(self) -> list[str]:
+        folders = [self.locate(place) for place in self.plan["library_path"]]
+        for name, place in self.plan["libraries"].items():
+            point(_child(f"{self.folder}/lib", name), self.locate(place))
+        return [*folders, f"{self.folder}/lib"] if self.plan["libraries"] else folders
+
+    def _startup(self, python: str, added: list[str]) -> str:
+        plan = self.plan
+        wanted = [entry[1:] if entry[0] == "=" else self.locate(entry) for entry in plan["sys_path"]]
+        wanted += [folder for folder in added if folder not in wanted]
+        modules = {name: self.locate(place) for name, place in plan["modules"].items()}
+        prefix = os.path.dirname(os.path.dirname(python))
+        return write_startup(self.folder, prefix, wanted, plan["kernel_path"], modules, self._copy_package())
+
+    def _copy_package(self) -> str:
+        """An import from the launcher's own archive would write bytecode into the node's cache."""
+        copy = f"{self.folder}/jupyter_shipenv"
+        os.makedirs(f"{copy}/node", exist_ok=True)
+        for name in ("__init__.py", *(f"node/{name}" for name in os.listdir(f"{_PACKAGE}/node"))):
+            if name.endswith(".py"):
+                point(f"{copy}/{name}", f"{_PACKAGE}/{name}")
+        return copy
 
 
 def _fetched(names: list[str], search: list[str]) -> str:
@@ -113,7 +143,8 @@ def _fetched(names: list[str], search: list[str]) -> str:
     return found
 
 
-def inside(folder: str, path: str) -> str:
-    if {"", ".", ".."} & set(path.split("/")):
-        raise NodeError(f"the shipment names {path}, which is outside its folder.")
-    return f"{folder}/{path}"
+def _child(folder: str, name: str) -> str:
+    """A longer path could lead through a link that was made before it."""
+    if "/" in name:
+        raise NodeError(f"the shipment names {name}, which is outside its folder.")
+    return inside(folder, name)

@@ -16,8 +16,8 @@ from ..cache import Cache
 from ..errors import BadInput
 from ..model import Addition
 from ..node.aliases import VARIABLE
-from ..node.view import write_atomically
-from ..snapshot.layout import local_copy
+from ..node.files import write_atomically
+from ..snapshot.additions import local_copy
 from ..snapshot.locate import split_alias
 
 

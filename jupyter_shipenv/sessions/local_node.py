@@ -13,8 +13,8 @@ from ..backends.flags import ARCHIVES, DEPLOY_MODE, FILES
 from ..errors import BadInput, StoreError
 from ..layers.listing import CORRUPT
 from ..model import Layer, Shipment
+from ..node.files import point
 from ..node.move import write_script
-from ..node.view import point
 from ..shipping.shelf import Shelf
 from ..snapshot.archives import is_archive, unpacked
 from ..stores.catalog import in_parallel, layer_path

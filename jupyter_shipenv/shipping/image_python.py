@@ -60,7 +60,7 @@ class ScanForImage(Scan):
         }  # fmt: skip
         plan["sys_path"] = [place for place in plan["sys_path"] if place.startswith(("code/", "data/"))]
         plan["aliases"] = [item for item in plan["aliases"] if not item["place"].startswith("env/")]
-        plan["libraries"], plan["start_libraries"] = {}, []
+        plan["libraries"], plan["library_path"], plan["start_libraries"] = {}, [], []
         stand_in = {_PYTHON: _made(EXECUTABLE, _script(self.prefix, plan))}
         for name in _OWN_MODULES:
             module = f"jupyter_shipenv/{name}"

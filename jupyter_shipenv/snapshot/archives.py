@@ -19,6 +19,7 @@ from .limits import check_depth, check_totals
 
 _ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _HARD_LINK = "h"
+_MOST_HEADER_BYTES = 1 << 20
 
 
 class _Member(NamedTuple):
@@ -68,23 +69,18 @@ def unpacked(archive: Path, cache: Cache, finish: Callable[[Path], None] | None 
 
 @contextmanager
 def _reading(archive: Path) -> Iterator[None]:
+    import lzma
     import tarfile
     import zipfile
     import zlib
 
     from isal import isal_zlib
 
+    damaged: tuple[type[Exception], ...] = (EOFError, RuntimeError, ValueError, OverflowError)
+    damaged += (OSError, tarfile.TarError, zipfile.BadZipFile, zlib.error, isal_zlib.error, lzma.LZMAError)
     try:
         yield
-    except (
-        OSError,
-        EOFError,
-        RuntimeError,
-        tarfile.TarError,
-        zipfile.BadZipFile,
-        zlib.error,
-        isal_zlib.error,
-    ) as error:
+    except damaged as error:
         raise BadInput(
             f"Cannot unpack {archive}.",
             cause=str(error),
@@ -95,27 +91,38 @@ def _reading(archive: Path) -> Iterator[None]:
 def _unpack(archive: Path, folder: Path) -> None:
     folder.mkdir()
     links: dict[Path, str] = {}
-    total = 0
-    for count, member in enumerate(_members(archive), 1):
+    total, room = 0, shutil.disk_usage(folder).free
+    for member in _members(archive):
         total += member.size
-        check_totals(count, total, str(archive))
+        if total > room:
+            raise OSError(f"It unpacks to more than the {room // 10**6:,} MB that are free in {folder}.")
         path = _inside(folder, member.name, archive)
         if member.name.startswith("__MACOSX/"):
             continue
-        (path if member.kind == FOLDER else path.parent).mkdir(parents=True, exist_ok=True)
-        if member.kind == LINK:
-            links[path] = member.target
-        elif member.kind == _HARD_LINK:
-            path.unlink(missing_ok=True)
-            shutil.copy2(_inside(folder, member.target, archive), path)
-        elif member.kind != FOLDER and (content := member.open()):
-            with content, path.open("wb") as file:
-                shutil.copyfileobj(content, file, 1 << 20)
-            path.chmod(0o755 if member.kind == EXECUTABLE else 0o644)
-            os.utime(path, (member.modified, member.modified))
+        if member.kind == FOLDER:
+            path.mkdir(parents=True, exist_ok=True)
+            continue
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)  # The last entry of a name counts.
+        links.pop(path, None)
+        twin = _inside(folder, member.target, archive) if member.kind == _HARD_LINK else None
+        if member.kind == LINK or twin in links:
+            links[path] = links[twin] if twin else member.target
+        elif twin:
+            os.link(twin, path)
+        else:
+            _write(member, path)
     # Links come last, so that nothing can be written through one.
     for path, target in links.items():
         path.symlink_to(target)
+
+
+def _write(member: _Member, path: Path) -> None:
+    if content := member.open():  # A pipe or a device has none.
+        with content, path.open("xb") as file:
+            shutil.copyfileobj(content, file, 1 << 20)
+        path.chmod(0o755 if member.kind == EXECUTABLE else 0o644)
+        os.utime(path, (member.modified, member.modified))
 
 
 def _inside(folder: Path, name: str, archive: Path) -> Path:
@@ -130,7 +137,12 @@ def _inside(folder: Path, name: str, archive: Path) -> Path:
 
 
 def _members(archive: Path) -> Iterator[_Member]:
-    return _zip_members(archive) if archive.name.lower().endswith(".zip") else _tar_members(archive)
+    read = _zip_members if archive.name.lower().endswith(".zip") else _tar_members
+    total = 0
+    for count, member in enumerate(read(archive), 1):
+        total += member.size
+        check_totals(count, total, str(archive))
+        yield member
 
 
 def _zip_members(archive: Path) -> Iterator[_Member]:
@@ -148,8 +160,13 @@ def _zip_members(archive: Path) -> Iterator[_Member]:
                 name = os.fsdecode(name.encode("cp437"))  # Unix's zip stores a name's own bytes.
             kind = FOLDER if name.endswith("/") else LINK if stat.S_ISLNK(mode) else _file_kind(mode)
             target = os.fsdecode(file.open(item).read(4096)) if kind == LINK else ""
-            modified = time.mktime((*item.date_time, 0, 0, -1))
+            modified = _zip_time(item.extra) or time.mktime((*item.date_time, 0, 0, -1))
             yield _Member(name, kind, item.file_size, modified, target, partial(file.open, item))
+
+
+def _zip_time(extra: bytes) -> int:
+    """The exact time, which Unix's zip puts first. Bytecode is of no use with one rounded to two seconds."""
+    return int.from_bytes(extra[5:9], "little") if extra[:2] == b"UT" else 0
 
 
 def _tar_members(archive: Path) -> Iterator[_Member]:
@@ -158,14 +175,21 @@ def _tar_members(archive: Path) -> Iterator[_Member]:
 
     from isal import igzip
 
+    class Header(tarfile.TarInfo):
+        def _proc_member(self, file: tarfile.TarFile) -> tarfile.TarInfo:
+            # tarfile reads a long name or an extended header into memory, whatever its size.
+            if self.type in b"LKxXg" and self.size > _MOST_HEADER_BYTES:
+                raise ValueError(f"It has a header of {self.size:,} bytes.")
+            member: tarfile.TarInfo = super()._proc_member(file)  # type: ignore[misc]
+            return member
+
     opener: Callable[..., IO[bytes]] = igzip.open if archive.name.lower().endswith("gz") else open
-    with opener(archive, "rb") as stream, tarfile.open(fileobj=stream, mode="r:*") as file:
+    with opener(archive, "rb") as stream, tarfile.open(fileobj=stream, mode="r:*", tarinfo=Header) as file:
         for item in file:
             kinds = {FOLDER: item.isdir(), LINK: item.issym(), _HARD_LINK: item.islnk()}
             kind = next((kind for kind, matches in kinds.items() if matches), _file_kind(item.mode))
-            yield _Member(
-                item.name, kind, item.size, item.mtime, item.linkname, partial(file.extractfile, item)
-            )
+            content = partial(file.extractfile, item)
+            yield _Member(item.name, kind, item.size, item.mtime, item.linkname, content)
         while stream.read(1 << 20):  # gzip's checksum is at the very end.
             pass
 

@@ -12,48 +12,59 @@ from ..model import FOLDER, LINK, Entry
 
 _BY_NAME = re.compile(
     r"""/(
-        [._]netrc | \.?(conda|mamba)rc | \.?condarc\.d/[^/]+ | pip\.(conf|ini) | \.?pypirc | \.npmrc | uv\.toml
-        | \.env(\.(?!example$|sample$|template$)[^/]+)? | \.envrc | \.git | \.git-credentials | \.pgpass | \.my\.cnf
-        | \.s3cfg | \.boto | \.databrickscfg | kaggle\.json | (huggingface|\.?hf[^/]*)/token | stored_tokens
+        [._]netrc | \.?(conda|mamba)rc | \.?condarc\.d/[^/]+ | pip\.(conf|ini) | \.?pypirc | \.npmrc
+        | uv\.toml | auth\.toml | secrets\.toml | \.git | \.git-credentials | \.pgpass | \.my\.cnf
+        | \.env(\.(?!example$|sample$|template$)[^/]+)? | [^/]+\.env | \.envrc | \.Renviron
+        | \.s3cfg | \.boto | \.databrickscfg | \.dockercfg | \.vault-token | rclone\.conf | kaggle\.json
+        | (huggingface|\.?hf[^/]*)/token | stored_tokens | application_default_credentials\.json
         | id_(rsa|dsa|ecdsa|ed25519) | krb5cc_[^/]* | [^/]+\.(keytab|p12|pfx|ppk)
-        | \.(bash|zsh|python)_history | application_default_credentials\.json
+        | \.(bash|zsh|python)_history | jupyter(hub)?_cookie_secret
     )$""",
     re.X,
 )
-_MAY_HOLD_A_KEY = re.compile(r"/([^/.]+|[^/]+\.(pem|key|p8|json|txt|asc))$")
-_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----|\Ahf_[A-Za-z0-9]{20,}\s*\Z")
+_MAY_HOLD_A_KEY = re.compile(r"/\.?([^/.]+|[^/]+\.(pem|key|priv|p8|crt|json|ya?ml|txt|asc|ini|cfg|bak|old))$")
+_KEY = re.compile(
+    rb"""-----BEGIN\ [A-Z ]*PRIVATE\ KEY(\ BLOCK)?-----.{0,200}?[A-Za-z0-9+/]{40}
+    | \Ahf_[A-Za-z0-9]{20,}\s*\Z
+    | aws_secret_access_key\ *=\ *[A-Za-z0-9+/]{40}""",
+    re.X | re.S,
+)
 _KEY_BYTES = range(20, 32_000)
-_NAMES_PACKAGE_URLS = re.compile(r"/conda-meta/([^/]+\.json|history|pinned)$|-info/direct_url\.json$")
+_NAMES_PACKAGE_URLS = re.compile(
+    r"/conda-meta/([^/]+\.json|history|pinned)$|-info/(direct_url\.json|METADATA|PKG-INFO|requires\.txt)$"
+)
 _URL = re.compile(rb"""://[^\s"']+""")
-_URL_SECRETS = re.compile(rb"(?<=//)(?!git@)[^/@]+@|(?<=/)t/[\w-]+/|\?[^#]*")
+_REQUIRED_URL = re.compile(rb"^Requires-Dist:.*://.*", re.M)  # The rest of that file is a README.
+_URL_SECRETS = re.compile(rb"(?<=//)(?!git@)[^/]+@|(?<=/)t/[\w-]+/|\?[^#]*")
 
 
 def hold_back(
     entries: dict[str, Entry], owned: Container[str], memo: FileMemo[bytes | bool]
 ) -> dict[str, str]:
-    """Remove credentials from `entries`, and return what was held back and why. A package's own files stay."""
+    """Remove credentials from `entries`, except a package's own files. Return what stays, and why."""
     held_back = {}
     for place, entry in list(entries.items()):
         if entry.kind in (LINK, FOLDER):
             continue
-        if ("/conda-meta/" in place or place.endswith("url.json")) and _NAMES_PACKAGE_URLS.search(place):
+        if ("/conda-meta/" in place or "-info/" in place) and _NAMES_PACKAGE_URLS.search(place):
             clean = memo.get(entry, _without_tokens)
             if isinstance(clean, bytes):
                 entries[place] = entry._replace(size=len(clean), content=clean)
                 held_back[entry.source] = "a token in a package's URL (the rest of the file ships)"
-        elif place not in owned and not _was_named_by_the_user(place):
-            # A link that was followed has two names.
-            if _BY_NAME.search(place) or _BY_NAME.search(entry.source):
-                held_back[entry.source] = "may hold credentials"
-                del entries[place]
-            elif (
-                entry.size in _KEY_BYTES
-                and _MAY_HOLD_A_KEY.search(entry.source)
-                and memo.get(entry, _holds_key)
-            ):
-                held_back[entry.source] = "a private key or a token"
-                del entries[place]
+        elif (
+            place not in owned and not _was_named_by_the_user(place) and (why := _secret(place, entry, memo))
+        ):
+            held_back[entry.source] = why
+            del entries[place]
     return held_back
+
+
+def _secret(place: str, entry: Entry, memo: FileMemo[bytes | bool]) -> str | None:
+    if _BY_NAME.search(place) or _BY_NAME.search(entry.source):  # A link that was followed has two names.
+        return "may hold credentials"
+    if entry.size in _KEY_BYTES and _MAY_HOLD_A_KEY.search(entry.source) and memo.get(entry, _holds_key):
+        return "a private key or a token"
+    return None
 
 
 def _was_named_by_the_user(place: str) -> bool:
@@ -65,6 +76,12 @@ def _holds_key(source: str) -> bool:
 
 
 def _without_tokens(source: str) -> bytes | bool:
+    """Return False if there are none."""
+
+    def strip(text: bytes) -> bytes:
+        return _URL.sub(lambda url: _URL_SECRETS.sub(b"", url[0]), text)
+
     content = Path(source).read_bytes()
-    clean = _URL.sub(lambda url: _URL_SECRETS.sub(b"", url[0]), content)
+    is_metadata = source.endswith(("/METADATA", "/PKG-INFO"))
+    clean = _REQUIRED_URL.sub(lambda line: strip(line[0]), content) if is_metadata else strip(content)
     return clean != content and clean

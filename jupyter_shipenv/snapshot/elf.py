@@ -11,14 +11,8 @@ _NOTHING: Needs = ([], [], [], ())
 
 _MAGIC = b"\x7fELF\x02\x01"  # 64 bits, little-endian: x86_64, aarch64 and ppc64le.
 _PT_LOAD, _PT_DYNAMIC = 1, 2
-_DT_NEEDED, _DT_STRTAB, _DT_RPATH, _DT_RUNPATH, _DT_VERNEED, _DT_VERNEEDNUM = (
-    1,
-    5,
-    15,
-    29,
-    0x6FFFFFFE,
-    0x6FFFFFFF,
-)
+_DT_NEEDED, _DT_STRTAB, _DT_RPATH, _DT_RUNPATH = 1, 5, 15, 29
+_DT_VERNEED, _DT_VERNEEDNUM = 0x6FFFFFFE, 0x6FFFFFFF
 
 
 def read_needs(path: str) -> Needs:
@@ -28,12 +22,7 @@ def read_needs(path: str) -> Needs:
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             try:
                 return _parse(data)
-            except (
-                struct.error,
-                LookupError,
-                ValueError,
-                OverflowError,
-            ):  # The loader could not load it either.
+            except (struct.error, LookupError, ValueError, OverflowError):  # Nor could the loader read it.
                 return _NOTHING
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..errors import CannotShip
 
-MOST_FILES = 1_000_000
+MOST_FILES = 500_000
 MOST_BYTES = 100 * 10**9
 MOST_DEPTH = 100
 MOST_PATH_BYTES = 3_000  # Linux allows 4,096, and a container's own path comes before it.

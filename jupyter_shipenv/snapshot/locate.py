@@ -17,6 +17,8 @@ from . import archives, probe
 from .probe import Description
 
 _PROBE_SECONDS = 120
+_REPAIR = "Repair that environment. It needs Python 3.8 or later."
+_NOT_INHERITED = ("PYTHONHOME", "PYTHONSAFEPATH", "PYTHONINSPECT")
 
 
 def describe(selection: Selection, cache: Cache) -> Description:
@@ -38,13 +40,14 @@ def describe(selection: Selection, cache: Cache) -> Description:
         return probe.describe()
     python = _find_python(folder, look_inside=source.is_file())
     if python is None:
+        from_windows = any(folder.glob("python.exe")) or any(folder.glob("*/python.exe"))
         raise BadInput(
             f"{source} is not a Python environment.",
-            cause="It has no bin/python."
-            + (" It was made on Windows." if any(folder.glob("python.exe")) else ""),
-            fix="Give --prefix what sys.prefix shows in that environment. To ship data, use: %shipenv add PATH",
+            cause="It has no bin/python." + (" It was made on Windows." if from_windows else ""),
+            fix="Give --prefix that environment's sys.prefix. To ship data, use: %shipenv add PATH",
         )
-    return _ask(python)
+    top = python.parents[1]
+    return {**_ask(python), "inner": "" if top == folder else top.name}
 
 
 def split_alias(text: str) -> tuple[str, str]:
@@ -72,13 +75,15 @@ def _ask(python: Path) -> Description:
     source = Path(probe.__file__).read_text(encoding="utf-8")
     # Its own folder could shadow the standard library, and a .pth file may print.
     prologue = "import sys; sys.path[0] = '/dev/null'; exec(compile(sys.argv[1], 'probe', 'exec'))"
-    description: Description = json.loads(_run(python, "-c", prologue, source).splitlines()[-1])
+    answers = [line for line in _run(python, "-c", prologue, source).split("\n") if line.startswith('{"pre')]
+    if not answers:
+        raise CannotShip(f"{python} does not work.", "It ran, but not as Python does.", _REPAIR)
+    description: Description = json.loads(answers[-1])
     return description
 
 
 def _run(python: Path, *arguments: str) -> str:
-    environ = {name: value for name, value in os.environ.items() if name != "PYTHONHOME"}
-    fix = "Repair that environment. It needs Python 3.8 or later."
+    environ = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     try:
         done = subprocess.run(
             [str(python), "-B", *arguments],
@@ -94,10 +99,10 @@ def _run(python: Path, *arguments: str) -> str:
                 cause="It was built for another system or processor, such as a Mac.",
                 fix="Use --shipment with one that was packed on Linux, or an archive built on Linux.",
             ) from error
-        raise CannotShip(f"{python} does not start.", str(error), fix) from error
+        raise CannotShip(f"{python} does not start.", str(error), _REPAIR) from error
     if done.returncode:
         lines = os.fsdecode(done.stderr).strip().splitlines() or [f"Exit code {done.returncode}."]
-        raise CannotShip(f"{python} does not work.", lines[-1], fix)
+        raise CannotShip(f"{python} does not work.", lines[-1], _REPAIR)
     return os.fsdecode(done.stdout)
 
 
@@ -116,8 +121,7 @@ def _named_environments() -> dict[str, Path]:
     """Look where conda and mamba look. Asking them takes seconds, and they may not be installed."""
     home, here = Path.home(), Path(sys.base_prefix)
     bases = [Path(os.environ[name]) for name in ("MAMBA_ROOT_PREFIX", "CONDA_ROOT") if os.environ.get(name)]
-    if conda := os.environ.get("CONDA_EXE"):
-        bases.append(Path(conda).parent.parent)
+    bases += (Path(tool).parent.parent for tool in map(os.environ.get, ("CONDA_EXE", "MAMBA_EXE")) if tool)
     bases.append(here.parent.parent if here.parent.name == "envs" else here)
     bases += [home / ".conda", home / "micromamba", home / ".local/share/mamba"]
     listed = ":".join(os.environ.get(name, "") for name in ("CONDA_ENVS_PATH", "CONDA_ENVS_DIRS"))

@@ -41,14 +41,17 @@ def find_owners(entries: Mapping[str, Entry], conda: str, memo: FileMemo[_Record
             found.from_conda |= present
             if present or not paths:  # Or else pip has removed it.
                 found.claim(name, version, [place, *present])
+    conda_lists = found.from_conda.intersection(files)
     for place in files:
-        if place.endswith(_LISTS) and place not in found.from_conda:
+        if place.endswith(_LISTS) and place not in conda_lists:
             name, version, paths = memo.get(entries[place], _read_pip_record)
             site = place.rsplit("/", 2)[0]
             places = (
                 os.path.normpath(f"{site}/{path}") if ".." in path else f"{site}/{path}" for path in paths
             )
-            found.claim(name, version, entries.keys() & {place, *places})
+            present = entries.keys() & {place, *places}
+            found.from_conda -= present  # pip has written over them, and left no room in its binaries.
+            found.claim(name, version, present)
     return found
 
 

@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
-import ast
 import os
 import re
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
-from importlib.machinery import PathFinder
+from importlib.machinery import PathFinder, all_suffixes
 from pathlib import Path
 
-from ..errors import CannotShip
+from ..errors import CannotShip, FileChanged
 from ..model import Root, Stamp
 from .limits import MOST_PROJECT_BYTES
-from .walk import Walker, is_environment
+from .paths import children, is_environment, read_text, within
+from .walk import Walker
 
 _MODULE_ENDINGS = (".py", ".pyc", ".so")
 _NAMESPACE_DEPTH = 3
 _IMPORT = re.compile(
     r"(?:^|[;:])[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+([\w., \t]+))", re.M
 )
-_ABSOLUTE_LITERAL = re.compile(r"""'/[^'\n]+'|"/[^"\n]+\"""")
 
 
 def imported_names(source: str) -> frozenset[str]:
     """The top-level names in the import statements of `source`, which need not be valid Python."""
     lists = (found[1] or found[2] for found in _IMPORT.finditer(source))
-    return frozenset(re.split(r"[.\s]", item.strip())[0] for names in lists for item in names.split(",")) - {
-        ""
-    }
+    items = (item.strip() for names in lists for item in names.split(","))
+    return frozenset(filter(None, (re.split(r"[.\s]", item)[0] for item in items)))
 
 
 class Projects:
@@ -40,6 +38,7 @@ class Projects:
         self.roots: dict[str, Root] = {}
         self.folders: list[str] = []  # Those whose children were looked at.
         self.shadowed: list[str] = []  # Folders whose name imports something else.
+        self.inside_archives: set[str] = set()  # The places of entries such as lib.zip/inner.
         self._waiting: list[tuple[str, Root]] = []  # Folders that ship once they are imported.
         self._sizes: dict[Root, int] = {}
 
@@ -47,24 +46,22 @@ class Projects:
         """Add what can be imported from `source`. `configured`: a .pth file or PYTHONPATH named it."""
         root = _root(source)
         if not os.path.isdir(source):
-            return self._add(source, root)  # A zip or an egg.
+            return self._add_archive(source)
         is_workplace = source in (os.getcwd(), os.path.realpath(Path.home()))
-        if not is_workplace and any(Path(source).glob("*.dist-info/RECORD")):
-            self.roots[source] = root  # From pip install --target, or another environment's site-packages.
+        if not is_workplace and _holds_installed_packages(source):
+            self.roots[source] = root
             return self.walker.add(source, root.place, root)
-        for folder in self._add_code(
-            source, root, _NAMESPACE_DEPTH if configured and not is_workplace else 0
-        ):
-            self._waiting.append((folder, root))
+        depth = _NAMESPACE_DEPTH if configured and not is_workplace else 0
+        self._waiting += [(folder, root) for folder in self._add_code(source, root, depth)]
 
-    def add_hook_target(self, source: str, any_folder: bool) -> bool:
-        """Add the module or package that an editable install maps a name to, if `source` is one."""
+    def add_module(self, source: str, any_folder: bool) -> bool:
+        """Add the module or package at `source`, which may lack its ending. Return whether there is one."""
         parent, name = os.path.split(source)
         if name.startswith("__init__."):
             parent, name = os.path.split(parent)
         targets = [
             child.path
-            for child in _children(parent)
+            for child in children(parent)
             if (child.name == name and child.is_dir() and (any_folder or _is_package(child.path)))
             or (child.name.endswith(_MODULE_ENDINGS) and name in (child.name, child.name.partition(".")[0]))
         ]
@@ -83,11 +80,8 @@ class Projects:
                 if place.startswith("code/") and place.endswith(".py") and entry[4] is None:
                     self.imports |= _imports_of(entry[2], entry[3])
             names = {folder: os.path.basename(folder) for folder in self.unshipped}
-            wanted = [
-                item
-                for item in self._waiting
-                if names[item[0]] in self.imports or names[item[0]] in sys.modules
-            ]
+            imported = self.imports.union(sys.modules)
+            wanted = [item for item in self._waiting if names[item[0]] in imported]
             if not wanted:
                 return
             self._waiting = [item for item in self._waiting if item not in wanted]
@@ -96,6 +90,13 @@ class Projects:
                     self._add(folder, root)
                 else:
                     self.shadowed.append(folder)
+
+    def _add_archive(self, entry: str) -> None:
+        """Add the zip or egg that an entry names, or leads into."""
+        file = next(filter(os.path.exists, (Path(entry), *Path(entry).parents)))
+        if file.is_file():
+            self._add(str(file), _root(str(file)))
+            self.inside_archives.add(place_of_project(entry))
 
     def _is_namespace(self, name: str) -> bool:
         """A folder called ``datasets`` is not what ``import datasets`` finds, if that is installed."""
@@ -106,7 +107,7 @@ class Projects:
         """Add the modules and packages in `folder`. Return the folders that might be namespaces."""
         self.folders.append(folder)
         others = []
-        for child in _children(folder):
+        for child in children(folder):
             if child.name.startswith(".") or child.name == "__pycache__":
                 continue
             if not os.path.isdir(child.path):
@@ -125,7 +126,7 @@ class Projects:
 
     def _add(self, source: str, root: Root) -> None:
         before = self.walker.bytes
-        self.walker.add(source, place_of_project(source), root, plain=True)
+        self.walker.add(source, place_of_project(source), root, "code")
         self.roots.setdefault(root.source, root)
         self._sizes[root] = self._sizes.get(root, 0) + self.walker.bytes - before
         if self._sizes[root] > MOST_PROJECT_BYTES:
@@ -134,20 +135,16 @@ class Projects:
     def _refuse_if_large(self, root: Root) -> None:
         from humanize import naturalsize
 
-        files = [
-            (entry[1], entry[2])
-            for place, entry in self.walker.entries.items()
-            if place.startswith(root.place)
-        ]
+        entries = self.walker.entries
+        files = [(entry[1], entry[2]) for place, entry in entries.items() if within(place, root.place)]
         self._sizes[root] = sum(size for size, _ in files)  # Some may have been counted twice.
         if self._sizes[root] > MOST_PROJECT_BYTES:
+            largest = sorted(files, reverse=True)[:5]
             raise CannotShip(
                 f"The code in {root.source} is over {naturalsize(MOST_PROJECT_BYTES)}. The largest files:",
-                details="\n".join(
-                    f"  {naturalsize(size):>9}  {path}" for size, path in sorted(files)[:-6:-1]
-                ),
+                details="\n".join(f"  {naturalsize(size):>9}  {path}" for size, path in largest),
                 cause="That folder is on sys.path, so its packages ship with all the data inside them.",
-                fix="Leave files out with --exclude PATTERN. Ship what the job needs of them with: %shipenv add PATH",
+                fix="Leave files out with --exclude PATTERN. Ship what the job needs: %shipenv add PATH",
             )
 
 
@@ -156,47 +153,23 @@ def place_of_project(source: str) -> str:
     return f"code{source}".rstrip("/")
 
 
-def editable_hooks(site: str) -> Iterator[tuple[str, list[str], bool]]:
-    """Yield each file of `site` that names outside paths, those paths, and whether it is a .pth file."""
-    for file in _children(site):
-        if not file.name.endswith(".pth") or not os.access(file.path, os.R_OK) or not file.is_file():
-            continue
-        text = _read(file.path)
-        lines = [line.rstrip() for line in text.splitlines()]
-        yield file.path, [*(line for line in lines if line.startswith("/")), *_literals(text)], True
-        for name in imported_names(text):
-            module = f"{site}/{name}.py"
-            if os.path.isfile(module) and "editable" in name + (code := _read(module)):
-                yield module, _literals(code), False
-
-
-def _literals(code: str) -> list[str]:
-    return [
-        ast.literal_eval(literal)
-        for literal in _ABSOLUTE_LITERAL.findall(code)
-        if not literal.endswith("\\", 0, -1)
-    ]
-
-
 def _root(source: str) -> Root:
     return Root("project", source, place_of_project(source))
 
 
 def _is_package(folder: str) -> bool:
-    return os.path.exists(f"{folder}/__init__.py") or os.path.exists(f"{folder}/__init__.pyc")
+    return any(os.path.exists(f"{folder}/__init__{suffix}") for suffix in all_suffixes())
 
 
-def _children(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        return sorted(os.scandir(folder), key=lambda child: child.name)
-    except (FileNotFoundError, NotADirectoryError, PermissionError):  # Python finds nothing there either.
-        return []
-
-
-def _read(path: str) -> str:
-    return os.fsdecode(Path(path).read_bytes())
+def _holds_installed_packages(folder: str) -> bool:
+    """From ``pip install --target``, an unpacked egg, or another environment's site-packages."""
+    is_named_so = folder.endswith(("/site-packages", "/dist-packages", ".egg"))
+    return is_named_so or any(Path(folder).glob("*.dist-info/RECORD"))
 
 
 @lru_cache(maxsize=20_000)
 def _imports_of(path: str, stamp: Stamp) -> frozenset[str]:
-    return imported_names(_read(path))
+    try:
+        return imported_names(read_text(path))
+    except FileNotFoundError as error:
+        raise FileChanged.at(path) from error

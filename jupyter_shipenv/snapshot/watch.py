@@ -1,21 +1,19 @@
-"""Notices change: a quick look before each cell, and installers that are still at work."""
+"""The quick look before each cell."""
 
 from __future__ import annotations
 
 import os
 import re
-import time
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 
-from ..errors import CannotShip
-from ..model import Note, Reporter, Stamp, stamp_of
+from ..model import FOLDER, LINK, Stamp, stamp_of
+from .layout import Layout
+from .strays import stray_modules
+from .walk import RawEntry, Walker
 
-_INSTALL_SECONDS = 600
-_INSTALLER = re.compile(r"(pip[\d.]*|conda|conda-env|mamba|micromamba|uv|pixi|poetry|pdm)$")
 _CODE_NAME = re.compile(r"\w+$|.*\.(pyc?|so|libs|(egg|dist)-info)$")
-_CHANGES = {"install", "uninstall", "remove", "update", "upgrade", "sync", "add"}
+_MOST_WATCHED = 1_000  # Of the additions' files, and of the environment's.
+_MOST_LINKED_PROJECTS = 50
 
 
 def look(paths: Iterable[str]) -> dict[str, Stamp | None]:
@@ -28,7 +26,7 @@ def look(paths: Iterable[str]) -> dict[str, Stamp | None]:
     return stamps
 
 
-def names_in(folder: str, code_only: bool) -> frozenset[str] | None:
+def _names_in(folder: str, code_only: bool) -> frozenset[str] | None:
     try:
         names = frozenset(name for name in os.listdir(folder) if name[0] != "." and name != "__pycache__")
     except OSError:
@@ -43,6 +41,7 @@ class Watch:
         self._stamps = dict(stamps)
         self._listings: dict[str, tuple[bool, frozenset[str] | None]] = {}
         self.unshipped_names: set[str] = set()  # Folders that are to ship once they are imported.
+        self.strays: set[str] | None = None  # The files of those that are known, if this process counts.
 
     def add_folders(self, folders: Iterable[str], code_only: bool, since_ns: int) -> None:
         """Watch the names in `folders`. Their times alone change at each save of a notebook."""
@@ -51,63 +50,51 @@ class Watch:
                 # One that has changed since the scan began may hold a file that the scan missed.
                 is_late = stamp and stamp[1] >= since_ns
                 self._stamps[folder] = None if is_late else stamp
-                self._listings[folder] = code_only, None if is_late else names_in(folder, code_only)
+                self._listings[folder] = code_only, None if is_late else _names_in(folder, code_only)
 
     def changed(self) -> bool:
         for path, stamp in look(self._stamps).items():
             if stamp != self._stamps[path]:
                 code_only, names = self._listings.get(path, (False, None))
-                if names is None or names != names_in(path, code_only):
+                if names is None or names != _names_in(path, code_only):
                     return True
                 self._stamps[path] = stamp
-        return False
+        return self.strays is not None and not self.strays.issuperset(stray_modules().values())
 
 
-def wait_for_installers(prefixes: Sequence[str], report: Reporter) -> None:
-    deadline = None
-    while installer := _find_installer(prefixes):
-        if deadline is None:
-            report(Note(f"Waiting for {installer} to finish."))
-            deadline = time.monotonic() + _INSTALL_SECONDS
-        if time.monotonic() > deadline:
-            raise CannotShip(
-                f"{installer} is still changing {prefixes[0]}.",
-                cause="A half-installed environment would fail on the executors.",
-                fix="Let it finish (it may be waiting for an answer), or end it, and run this again.",
-            )
-        time.sleep(0.2)
-
-
-def _find_installer(prefixes: Sequence[str]) -> str | None:
-    ancestors = {os.getpid(), os.getppid()}
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):  # It has ended, or is another user's.
-            words = os.fsdecode((process / "cmdline").read_bytes()).split("\0")
-            tool = next((word for word in words[:4] if _INSTALLER.match(os.path.basename(word))), None)
-            if tool and _CHANGES.intersection(words) and int(process.name) not in ancestors:
-                target = _target(process, words, os.path.basename(tool))
-                if any(target in (prefix, os.path.basename(prefix)) for prefix in prefixes):
-                    return f"{os.path.basename(tool)} (process {process.name})"
-    return None
-
-
-def _target(process: Path, words: list[str], tool: str) -> str:
-    """The prefix, or the name, of the environment that an installer is changing."""
-    pairs = (process / "environ").read_bytes().split(b"\0")
-    environ = dict(os.fsdecode(pair).partition("=")[::2] for pair in pairs)
-    words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    options = dict(zip(words, words[1:], strict=False))
-    if name := options.get("-n") or options.get("--name"):
-        return name
-    path = next(
-        (options[flag] for flag in ("--prefix", "-p", "--python", "--target") if flag in options), None
+def watch_over(layout: Layout, walker: Walker, stamps: Mapping[str, Stamp | None], since_ns: int) -> Watch:
+    """Watch `stamps`, all project code, and as much of the additions as is quick."""
+    inside = _projects_in_the_environment(layout, walker)
+    groups: dict[str, list[RawEntry]] = {"code": [], "data": [], "env/": []}
+    for place, entry in walker.entries.items():
+        if place[0] != "e" or place.startswith(inside):
+            groups[place[:4]].append(entry)
+    entries = groups["code"] + groups["data"][:_MOST_WATCHED] + groups["env/"][:_MOST_WATCHED]
+    projects = layout.projects
+    might_appear = [f"{folder}/__init__.py" for folder in (*projects.unshipped, *projects.shadowed)]
+    might_appear += (entry for entry in layout.sys_path if not os.path.exists(entry))
+    # A link may come to point elsewhere.
+    links = [link for place, link in walker.followed.items() if place.startswith("code/")]
+    links += (entry[2] for entry in entries if entry[0] == LINK)
+    watch = Watch(
+        {
+            **dict.fromkeys(might_appear),
+            **look(filter(os.path.isfile, links)),
+            **{entry[2]: entry[3] for entry in entries if entry[0] not in (LINK, FOLDER)},
+            **stamps,
+        }
     )
-    if path is None and tool.startswith("pip"):
-        import shutil
+    watch.add_folders(projects.folders, True, since_ns)
+    watch.add_folders([*walker.folders["code"], *walker.folders["data"][:_MOST_WATCHED]], False, since_ns)
+    watch.add_folders({os.path.dirname(entry[2]) for entry in groups["env/"][:_MOST_WATCHED]}, True, since_ns)
+    watch.unshipped_names = set(map(os.path.basename, projects.unshipped))
+    watch.strays = layout.strays
+    return watch
 
-        path = shutil.which(words[0], path=environ.get("PATH")) or words[0]
-    path = os.path.join(
-        os.readlink(process / "cwd"),
-        path or environ.get("VIRTUAL_ENV") or environ.get("CONDA_PREFIX", ".venv"),
-    )
-    return os.path.realpath(re.sub(r"/bin/python[\d.]*$", "", path))
+
+def _projects_in_the_environment(layout: Layout, walker: Walker) -> tuple[str, ...]:
+    """The places of code that is edited where it lies: links in site-packages, and checkouts in src."""
+    sites = layout.environment.sites.values()
+    linked = [place for place in walker.followed if os.path.dirname(place) in sites]
+    checkouts = [f"{place}/" for place in layout.plan["sys_path"] if re.match(r"env/(?!.*/lib(64)?/)", place)]
+    return (*linked[:_MOST_LINKED_PROJECTS], *(place for place in checkouts if not place.endswith("/bin/")))
