@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ..backends.conf import DRIVER_PYTHON, PYTHON, encode_variables, own_python
-from ..backends.flags import DEPLOY_MODE, LISTS, merge, split_list
+from ..backends.flags import DEPLOY_MODE, LISTS, merge
 from ..cache import Cache
-from ..errors import BadInput, ClusterError, ShipenvError
 from ..model import ApplicationStatus, Reporter, Request, Shipment, phase
 from ..node.driver import catalog_conf
+from ..node.inventory import Inventory, take_inventory
 from ..node.move import move_executors, use_python
 from .contexts import active_context
 from .driver_side import original_python, plans_in_python, reachable_from_driver
@@ -22,22 +22,16 @@ from .gateway import Gateway, environment
 from .local_node import LocalNode
 from .route import Route, application_name, new_tag
 from .scratch import Scratch
+from .session import Session, check_can_move, identity, set_aside
 
-RESTART = "Add --restart for a new session. Cached data is lost."
 
-
-class LiveSession:
+class LiveSession(Session):
     sc: Any
 
     def __init__(self, route: Route) -> None:
-        self.route = route
-        self.shipment: Shipment | None = None  # None in an adopted session, until its first move.
-        self.shelf = route.shelf  # Where that shipment is.
-        self.broken: ShipenvError | None = None
+        super().__init__(route)
         self._scratch = Scratch(Cache(route.settings.cache_dir))
         self._node = LocalNode(self._scratch) if route.kind == "local" else None
-        self._sent: set[tuple[str, str]] = set()  # Aliases, with the URL of what is remote.
-        self._moves = 0
         atexit.register(self._scratch.remove)
 
     @classmethod
@@ -113,7 +107,7 @@ class LiveSession:
                 ) from None
             raise
         self.shipment = shipment
-        self._sent = set(map(_identity, sent.archives))
+        self._sent = set(map(identity, sent.archives))
         if self._node:
             report(self.status())
 
@@ -139,39 +133,14 @@ class LiveSession:
         except (Py4JError, ConnectionError):
             return True
 
-    @property
-    def follows_changes(self) -> bool:
-        return not (self.route.request.shipment or own_python(self.route.job))
+    def inventory(self, namespace: Mapping[str, Any]) -> Inventory:
+        return take_inventory(namespace)
 
-    def check_fits(self, request: Request) -> None:
-        """Refuse flags that differ from the running session's."""
-        if self.broken:
-            raise self.broken
-        mine, job = self.route.request, request.job
-        running = {**dict(self.sc.getConf().getAll()), **self.route.conf}
-        differences = [
-            f"{key} is {running.get(key, 'not set')}, not {value}"
-            for key, value in job.conf.items()
-            if not self._applies_live(key)
-            and (set_aside(value, running.get(key, "")) if key in LISTS else value != running.get(key))
-        ]
-        for flag, old, new in (
-            ("--shipment", mine.shipment, request.shipment),
-            ("--proxy-user", mine.job.proxy_user, job.proxy_user),
-            ("--properties-file", mine.job.properties_file, job.properties_file),
-            ("Docker", mine.job.docker, job.docker if job.docker != type(job.docker)() else None),
-        ):
-            if new and new != old:
-                differences.append(f"{flag} differs")
-        if differences:
-            raise BadInput(
-                "These flags cannot apply to the running session.", f"Its {'; '.join(differences)}.", RESTART
-            )
+    def _running_conf(self) -> dict[str, str]:
+        return dict(self.sc.getConf().getAll())
 
-    def _applies_live(self, key: str) -> bool:
-        return key == DEPLOY_MODE or (
-            key.startswith("spark.sql.") and bool(self.spark.conf.isModifiable(key))
-        )
+    def _is_modifiable(self, key: str) -> bool:
+        return bool(self.spark.conf.isModifiable(key))
 
     @property
     def spark(self) -> Any:
@@ -180,20 +149,13 @@ class LiveSession:
         return SparkSession.Builder().getOrCreate()
 
     def apply(self, request: Request) -> None:
-        """Set what can change in a running session."""
         for key, value in request.job.conf.items():
-            if key != DEPLOY_MODE and self._applies_live(key):
+            if self._applies_live(key):
                 self.spark.conf.set(key, value)
         self.sc.environment.update(encode_variables(request.job.variables))
 
     def move_to(self, shipment: Shipment, route: Route) -> None:
-        """Have new tasks run on `shipment`. `route` has its store."""
-        if tuple(map(int, self.sc.version.split(".")[:2])) < (3, 5):
-            raise ClusterError(
-                "The executors are still on the old environment.",
-                cause=f"A session of Spark {self.sc.version} cannot move. That takes 3.5 or later.",
-                fix=RESTART,
-            )
+        check_can_move(self.sc.version)
         self._moves += 1
         if self._node:
             use_python(self.sc, self._node.localize(shipment, route.shelf, self._moves))
@@ -204,7 +166,7 @@ class LiveSession:
     def _move_cluster(self, shipment: Shipment, route: Route) -> None:
         from py4j.protocol import Py4JJavaError
 
-        new = [archive for archive in shipment.archives if _identity(archive) not in self._sent]
+        new = self._unsent(shipment)
         script = self._scratch.path / f".shipenv-{os.urandom(4).hex()}-{self._moves}"
         if plans_in_python(route.installation):
             cwd = Path(self.sc._jvm.System.getProperty("user.dir"))
@@ -219,13 +181,8 @@ class LiveSession:
             archives = [f"{archive.url}#{archive.alias}" for archive in new if archive.unpack]
             move_executors(self.sc, archives, shipment.python, self._moves, str(script))
         except Py4JJavaError as error:
-            self.broken = ClusterError(
-                "Spark could not add an archive to the session, so its later jobs would fail too.",
-                cause=str(error.java_exception)[:300],
-                fix=RESTART,
-            )
-            raise self.broken from None
-        self._sent.update(map(_identity, new))
+            raise self._break(str(error.java_exception)) from None
+        self._sent.update(map(identity, new))
 
     def stop(self) -> None:
         from py4j.protocol import Py4JError
@@ -250,15 +207,6 @@ class LiveSession:
 
 class _JvmDied(Exception):
     pass
-
-
-def set_aside(items: str, known: str) -> list[str]:
-    """Return those of a list's `items` that are not in the list `known`."""
-    return [item for item in split_list(items) if item not in split_list(known)]
-
-
-def _identity(archive: Any) -> tuple[str, str]:
-    return archive.alias, archive.url if archive.state == "remote" else ""
 
 
 def _text_of(error: BaseException) -> str:

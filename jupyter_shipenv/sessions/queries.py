@@ -27,6 +27,7 @@ def status(workspace: Workspace, request: Request) -> Status:
     import os
     import sys
 
+    workspace.reattach()
     session = workspace.session
     route = (
         session.route if session else workspace.route if workspace.route and request == Request() else None
