@@ -5,8 +5,9 @@ None of what this uses is a promised interface of sparkmagic's. It is as of 0.23
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ..model import Job, Request
 
@@ -16,57 +17,59 @@ if TYPE_CHECKING:
     from ..web import WebClient
 
 NAME = "shipenv"  # As in ``%%spark -s shipenv``.
+_STARTED_WITHOUT = (
+    "This kernel's session began before %shipenv, so it does not have the environment. "
+    "Replace it with %%configure -f, or restart the kernel."
+)
 
 
 def share_session(shell: Any, workspace: Workspace) -> None:
     """Bring sparkmagic's list of sessions in step with the workspace. Cheap enough for every cell."""
-    session: Any = workspace.session
-    session = session if session and session.route.kind == "livy" else None
     registry = shell.magics_manager.registry
     if magics := registry.get("RemoteSparkMagics"):
-        _register(magics, NAME, session)
-    if wrapper := registry.get("KernelMagics"):
-        _register(wrapper, wrapper.session_name, session)
+        _register(magics, NAME, workspace)
+    wrapper = registry.get("KernelMagics")
+    if wrapper and workspace.route and workspace.route.kind == "livy":
+        _take_over_starts(wrapper, workspace, workspace.route.job.livy)
+        if not _register(wrapper, wrapper.session_name, workspace):
+            print(_STARTED_WITHOUT, file=sys.stderr, flush=True)
         wrapper.session_started = wrapper.session_name in wrapper.spark_controller.get_client_keys()
-        if workspace.route and workspace.route.kind == "livy":
-            _take_over_starts(wrapper, workspace)
 
 
-def _register(magics: Any, name: str, session: LivySession | None) -> None:
-    sessions = magics.spark_controller.session_manager.sessions
-    present = sessions.get(name)
-    owner = getattr(present, "shipenv_session", None)
-    if owner is session:
-        return
-    if owner:
-        del sessions[name]
-    elif present:  # A wrapper kernel has one session, and the user has just asked for ours.
-        magics.spark_controller.delete_session_by_name(name)
-        magics.ipython_display.writeln("This kernel's earlier session, without the environment, has stopped.")
-    if session:
-        sessions[name] = _as_theirs(session, magics.ipython_display)
+def _register(magics: Any, name: str, workspace: Workspace) -> bool:
+    """Return False if a session of sparkmagic's own has that name. It may hold data, so it stays."""
+    sessions, session = magics.spark_controller.session_manager.sessions, workspace.session
+    if name in sessions:
+        if not hasattr(sessions[name], "shipenv_session"):
+            return False
+        if sessions[name].shipenv_session is not session:
+            del sessions[name]
+    if name not in sessions and session and session.route.kind == "livy":
+        sessions[name] = _as_theirs(cast("LivySession", session), workspace, magics.ipython_display)
+    return True
 
 
-def _take_over_starts(wrapper: Any, workspace: Workspace) -> None:
+def _take_over_starts(wrapper: Any, workspace: Workspace, livy: str | None) -> None:
     """The kernel starts a session at its first cell, and again for ``%%configure -f``."""
 
     def add_session(name: str, *_: object) -> None:
-        assert workspace.route
-        workspace.stop()
+        workspace.suspend()
         with workspace.display() as report:
-            session: Any = workspace.start(Request(job=Job(livy=workspace.route.job.livy)), report)
-        _register(wrapper, name, session)
+            workspace.start(Request(job=Job(livy=livy)), report)
+        _register(wrapper, name, workspace)
 
     wrapper.spark_controller.add_session = add_session
+    wrapper.allow_retry_fatal = True  # Or one failed start would take a restart of the kernel.
 
 
-def _as_theirs(session: LivySession, display: Any) -> Any:
+def _as_theirs(session: LivySession, workspace: Workspace, display: Any) -> Any:
     from sparkmagic.livyclientlib.endpoint import Endpoint
     from sparkmagic.livyclientlib.livyreliablehttpclient import LivyReliableHttpClient
     from sparkmagic.livyclientlib.livysession import LivySession as Theirs
 
     web, number = session.application.web, int(session.application.path.rpartition("/")[2])
     client = LivyReliableHttpClient(_Transport(web), Endpoint(web.url, None))
+    client.delete_session = lambda number: workspace.session is session and workspace.suspend()
     theirs = Theirs(client, {"kind": "pyspark"}, display, number)
     theirs.sql_context_variable_name = "spark"
     theirs.shipenv_session = session
@@ -84,6 +87,3 @@ class _Transport:
 
     def post(self, path: str, accepted: Collection[int], data: object) -> Any:
         return self._web.request("POST", path, accept=accepted, json=data)
-
-    def delete(self, path: str, accepted: Collection[int]) -> Any:
-        return self._web.request("DELETE", path, accept=accepted)

@@ -182,7 +182,7 @@ def _launch(
     if route.kind == "livy":
         from .livy_launch import Batch
 
-        return Batch(route, conf, script, arguments, mailbox.folder)
+        return Batch(route, conf, script, arguments, mailbox.folder, report)
     if route.kind == "emr":
         from ..backends import emr
 

@@ -21,7 +21,7 @@ from ..model import ApplicationStatus, Note, Program, Reporter, Request, Shipmen
 from ..node import shell
 from ..node.inventory import Inventory
 from .batch import Mailbox, encode_program
-from .livy_launch import known_cause, launch
+from .livy_launch import Waiting, known_cause, launch
 from .livy_record import Record, kernel_identity, write_record
 from .livy_shell import RemoteShell
 from .route import Route, application_name, new_tag
@@ -87,13 +87,14 @@ class LivySession(Session):
         return session
 
     def _await_idle(self, report: Reporter) -> None:
-        shown = None
+        shown, waiting = None, Waiting(report)
         while True:
             status = patiently(self.application.poll, self.route.settings.timeout)
             if status.finished:
                 raise Ended("", details=status.diagnostics)
             if status.state == "IDLE":
                 return
+            waiting.look_at(status)
             if status != shown:
                 report(shown := status)
             time.sleep(0.3)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,7 @@ from ..backends.livy import address, request_body
 from ..backends.livy.client import LivyApplication, connect, patiently
 from ..backends.livy.request import KEYTAB, PRINCIPAL
 from ..errors import ClusterError, ShipenvError
-from ..model import ApplicationStatus
+from ..model import ApplicationStatus, Note, Reporter
 from ..settings import Shipenv
 from ..stores.hadoop import HadoopStore
 from .route import Route
@@ -22,6 +23,8 @@ from .staging import staged
 from .watchdog import on_death
 
 _POLL_SECONDS = 1
+_WAITING_SECONDS = 15
+_QUEUED = re.compile(r"not yet activated|waiting for resources|limit exceeded|exceeds", re.IGNORECASE)
 _PATIENCE_SECONDS = 600  # Of the watchdog, for a Livy that is down.
 
 
@@ -78,13 +81,34 @@ def known_cause(text: str, application: LivyApplication, route: Route) -> Shipen
     return None
 
 
+class Waiting:
+    """Says once why an application has not begun to run. Livy's own word for that is only "starting"."""
+
+    def __init__(self, report: Reporter) -> None:
+        self._report, self._due = report, time.monotonic() + _WAITING_SECONDS
+
+    def look_at(self, status: ApplicationStatus) -> None:
+        is_queued = status.state == "STARTING" and _QUEUED.search(status.diagnostics)
+        if is_queued and time.monotonic() > self._due:
+            self._due = math.inf
+            reason = re.sub(r"^\[.*?\] ", "", status.diagnostics).partition(" Details :")[0][:300]
+            text = f"YARN has no room for it yet: {reason} Wait, or interrupt and try another --queue."
+            self._report(Note(text, warning=True))
+
+
 class Batch:
     """Until it ends or is let go, the death of this process kills it."""
 
     def __init__(
-        self, route: Route, conf: Mapping[str, str], script: str, arguments: Sequence[str], folder: str
+        self,
+        route: Route,
+        conf: Mapping[str, str],
+        script: str,
+        arguments: Sequence[str],
+        folder: str,
+        report: Reporter,
     ) -> None:
-        self._route = route
+        self._route, self._waiting = route, Waiting(report)
         self._batch = launch(route, "batches", conf, folder, file=script, args=list(arguments))
         self._status, self._polled = ApplicationStatus(None, "SUBMITTING"), 0.0
         self._guards = ExitStack()
@@ -107,6 +131,7 @@ class Batch:
         if time.monotonic() - self._polled > _POLL_SECONDS:
             before, self._status = self._status, patiently(self._batch.poll, self._route.settings.timeout)
             self._polled = time.monotonic()
+            self._waiting.look_at(self._status)
             if self._status.finished:
                 self.detach()
             elif self._status.id != before.id:

@@ -115,12 +115,14 @@ class LivyApplication:
             reason = "Livy no longer has it: it was deleted or timed out, or Livy was restarted."
             return ApplicationStatus(self.application_id, "GONE", True, True, reason)
         self.application_id, state = info.get("appId"), info["state"]
+        diagnostics = "\n".join(info.get("log") or []).partition("YARN Diagnostics:")[2].strip()
         urls = info.get("appInfo") or {}
         return ApplicationStatus(
             self.application_id,
             "SUBMITTING" if state == "starting" and not self.application_id else state.upper(),
             finished=state in (*_FAILED, "success"),
             failed=state in _FAILED,
+            diagnostics=diagnostics,
             links={label: urls[field] for field, label in _LINKS.items() if urls.get(field)},
         )
 
