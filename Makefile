@@ -2,7 +2,7 @@
 include dev/setup.mk
 
 .DEFAULT_GOAL := test
-.PHONY: test quick lint demo cluster livy-sessions
+.PHONY: test quick lint demo cluster labextension livy-sessions
 
 RUN := PATH="$(ENVS)/dev/bin:$$PATH" PYTHONPATH="$(CURDIR)"
 
@@ -17,6 +17,9 @@ lint: env-dev
 	$(RUN) ruff format --check
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+labextension: node
+	cd labextension && export PATH="$(ENVS)/node/bin:$$PATH" && npm ci && npm run build
 
 demo: env-dev env-small tools spark3
 	$(RUN) python -m tests.support demo examples/demo.py

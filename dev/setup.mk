@@ -96,8 +96,11 @@ chromium:
 hub.recipe = dev/conda-env.sh $(ENVS)/hub-proxy dev/envs/hub-proxy.txt
 $(eval $(call step,hub,dev/envs/hub-proxy.txt))
 
+node.recipe = dev/conda-env.sh $(ENVS)/node dev/envs/node.txt
+$(eval $(call step,node,dev/envs/node.txt))
+
 nltk-data.recipe = dev/nltk-data.sh $(PRIVATE)/nltk_data
 $(eval $(call step,nltk-data,dev/nltk-data.sh))
 
 .PHONY: setup
-setup: env-dev tools compiler $(SPARKS) hadoop httpfs livy s3a aws chromium hub nltk-data $(REFERENCE_ENVS:%=env-%)
+setup: env-dev tools compiler $(SPARKS) hadoop httpfs livy s3a aws chromium node hub nltk-data $(REFERENCE_ENVS:%=env-%)
