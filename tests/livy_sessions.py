@@ -68,6 +68,7 @@ class TestOneSession:
         assert "line 2" in cell.error and "{}['missing']" in cell.error and "KeyError" in cell.error
         cell = pod.run("%%yarn_submit\nkept.map(lambda n: 1 / n).collect()")
         assert "ZeroDivisionError" in cell.error and len(cell.error.splitlines()) <= 12
+        assert "at org.apache.spark" in pod.run("%tb").text
 
     def test_flags_that_differ_are_refused_and_live_ones_apply(self, pod, cluster):
         for flags in ("--executor-memory 1g", "--master local", "--livy http://127.0.0.1:9"):
@@ -119,7 +120,8 @@ class TestOneSession:
 
         (pod.home / "words.txt").write_text("added")
         pod.run("%shipenv add ~/words.txt --as WORDS", check=True)
-        code = "import os\nread = lambda _: open(os.environ['WORDS']).read()\nprint(read(0), kept.map(read).first())"
+        code = "read = lambda _: open(__import__('os').environ['WORDS']).read()\n"
+        code += "print(read(0), kept.map(read).first())"
         assert "added added\n" in remote(pod, code).stdout
 
     def test_restarted_kernel_reattaches(self, pod, cluster):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import pickle
+import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -163,7 +164,8 @@ class LivySession(Session):
             if reply["stops"]:
                 self.stop()
             if reply["failure"]:
-                raise self._failure(reply["failure"], "The cell failed in the Livy session.")
+                error = self._failure(reply["failure"], "The cell failed in the Livy session.")
+                raise _with_full_traceback(error, reply["failure"])
             if not (mailbox and program.outputs):
                 return {}
             return _loaded(mailbox.store.read(f"{mailbox.folder}/{shell.OUTPUTS}"))
@@ -209,7 +211,7 @@ class LivySession(Session):
         if self.shipment and _minor_version(self.shipment) != _minor_version(shipment):
             raise ClusterError(
                 "The Livy session is still on the old environment.",
-                cause=f"Its driver runs Python {_minor_version(self.shipment)}, not {_minor_version(shipment)}.",
+                cause=f"Its driver cannot change to Python {_minor_version(shipment)} while it runs.",
                 fix=RESTART,
             )
         new = self._unsent(shipment)
@@ -244,6 +246,13 @@ class LivySession(Session):
             atexit.unregister(self.stop)
             write_record(self.route.settings, None)
             Mailbox(self.route.own_shelf.store, self._tag).remove()
+
+
+def _with_full_traceback(error: ShipenvError, text: str) -> ShipenvError:
+    """No log has it. As in client mode, it is for ``%tb``, which runs with no exception being handled."""
+    short = [*error._render_traceback_(), "Full traceback: %tb"]
+    vars(error)["_render_traceback_"] = lambda: short if sys.exc_info()[1] else text.splitlines()
+    return error
 
 
 def _minor_version(shipment: Shipment) -> str:

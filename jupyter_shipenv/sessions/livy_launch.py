@@ -62,8 +62,8 @@ def known_cause(text: str, application: LivyApplication, route: Route) -> Shipen
                 f"Livy cannot use the store {route.shelf.store.url}, which is private to {owner}.",
                 cause=f"This Livy does not impersonate: it runs every job as {user}.",
                 fix="Ask its administrator to set livy.impersonation.enabled = true. Until then, use an "
-                f"s3:// store, or a session without -i and -o on a shipment that a group of {user}'s may read: "
-                "%shipenv pack --tag NAME --share GROUP, then %%yarn_submit --livy --shipment NAME",
+                "s3:// store, or a session without -i and -o on a shipment shared with a group of "
+                f"{user}'s: %shipenv pack --tag NAME --share GROUP, then %%yarn_submit --livy --shipment NAME",
             )
     if re.search(r'required field "type_ignores" missing', text):
         return ClusterError(
@@ -74,7 +74,7 @@ def known_cause(text: str, application: LivyApplication, route: Route) -> Shipen
     if "Fail to start interpreter" in text:
         return ClusterError(
             "Livy could not start the shipped Python.",
-            cause="Most likely it runs drivers on its own machine, in client mode, where no layer is unpacked.",
+            cause="Most likely it runs drivers in client mode, on its own machine, which has no layers.",
             fix="Ask its administrator to set livy.spark.deploy-mode = cluster. If that is so already, "
             "run the cell with --deploy-mode cluster, and read the driver's log.",
         )
