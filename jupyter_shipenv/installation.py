@@ -143,7 +143,9 @@ def format_properties(conf: Mapping[str, str]) -> str:
     def escape(text: str, special: str) -> str:
         return re.sub(rf"[\\\x00-\x1f{special}]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
-    return "".join(f"{escape(key, ' =:#!')}={escape(value, '')}\n" for key, value in conf.items())
+    lines = (f"{escape(key, ' =:#!')}={escape(value, '')}" for key, value in conf.items())
+    # Spaces at the ends of a value would be taken for layout.
+    return "".join(re.sub(r"^([^=]*=) | $", r"\1\\u0020", line) + "\n" for line in lines)
 
 
 def _find_spark_home() -> Path | None:

@@ -7,7 +7,7 @@ import os
 import pickle
 import time
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from .local_node import LocalNode
 from .route import Route, application_name, new_tag
 from .scratch import Scratch
 from .staging import staged
+from .watchdog import watched
 
 MOST_VALUE_BYTES = 200 * 10**6
 _SCRIPT = "shipenv_driver.py"
@@ -134,15 +135,8 @@ def run_program(
             mailbox.post({**encoded, "needs_context": not runs_here})
             name = {"spark.app.name": application_name(None if program.is_cell else program.filename)}
             conf = name | (route.conf if route.kind == "local" else route.cluster_conf(shipment, tag, report))
-        with ExitStack() as guards:
-            if route.kind == "yarn":
-                if not program.detach:
-                    from .watchdog import guard
-
-                    guards.enter_context(guard(tag, route.settings, user=user, conf=route.conf))
-                guards.enter_context(
-                    diagnosis.watch_start(tag, route.conf, route.settings, report, user=user)
-                )
+        is_on_yarn = route.kind == "yarn"
+        with watched(route, tag, report, outlives_kernel=program.detach) if is_on_yarn else nullcontext():
             application = _launch(route, shipment, conf, mailbox, scratch, tag, report)
             try:
                 with phase(report, "Run"):

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import atexit
 import os
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..backends.conf import DRIVER_PYTHON, PYTHON, encode_variables, own_python
 from ..backends.flags import DEPLOY_MODE, LISTS, merge
 from ..cache import Cache
-from ..model import ApplicationStatus, Reporter, Request, Shipment, phase
+from ..model import ApplicationStatus, Note, Reporter, Request, Shipment, phase
 from ..node.driver import catalog_conf
 from ..node.inventory import Inventory, take_inventory
 from ..node.move import move_executors, use_python
@@ -23,6 +23,9 @@ from .local_node import LocalNode
 from .route import Route, application_name, new_tag
 from .scratch import Scratch
 from .session import Session, check_can_move, identity, set_aside
+from .unmanaged import KEY as UNMANAGED
+from .unmanaged import remember_start, unmanaged_conf
+from .watchdog import watched
 
 
 class LiveSession(Session):
@@ -49,67 +52,72 @@ class LiveSession(Session):
         with_hive: bool,
     ) -> None:
         """Create the context, by calling `create` with its settings. `with_hive`: where the shell would."""
-        from .. import diagnosis
-
         route, tag, sent = self.route, new_tag(), shipment
-        if self._node:
-            with phase(report, "Unpack"):
-                python = self._node.localize(shipment, route.shelf)
-            ours = {
-                f"spark.executorEnv.{name}": value
-                for name, value in encode_variables(route.job.variables).items()
-            }
-        else:
-            sent, python = reachable_from_driver(route, shipment, self._scratch, gateway.cwd)
-            ours = route.cluster_conf(sent, tag, report)
-            # spark-submit has resolved the user's own lists already.
-            ours |= {
-                key: ",".join(set_aside(ours[key], route.conf[key])) for key in LISTS if key in route.conf
-            }
-        python = own_python(route.job) or python
-        user = route.job.proxy_user
-        watch = (
-            nullcontext()
-            if self._node
-            else diagnosis.watch_start(tag, route.conf, route.settings, report, user=user)
-        )
-        try:
-            with phase(report, "Start Spark"), watch, environment({"PYSPARK_PYTHON": python}):
+        with ExitStack() as watching:
+            watching.push(lambda kind, error, trace: self.close() if error else None)
+            if self._node:
+                with phase(report, "Unpack"):
+                    python = self._node.localize(shipment, route.shelf)
+                variables = encode_variables(route.job.variables)
+                ours = {f"spark.executorEnv.{name}": value for name, value in variables.items()}
+            else:
+                sent, python = reachable_from_driver(route, shipment, self._scratch, gateway.cwd)
+                ours = unmanaged_conf(route) | route.cluster_conf(sent, tag, report)
+                watching.enter_context(watched(route, tag, report))
+            python = own_python(route.job) or python
+            watching.enter_context(environment({"PYSPARK_PYTHON": python}))
+            with phase(report, "Start Spark"), self._explained(gateway, shipment):
                 if not gateway.attach():
                     raise _JvmDied
-                given = {key: value for key, value in route.conf.items() if key not in LISTS}
-                conf = merge(
-                    given, {key: value for key, value in ours.items() if key not in given}, gateway.conf
-                )
-                conf |= {
-                    PYTHON: python,
-                    DEPLOY_MODE: "client",
-                    "spark.sql.artifact.isolation.enabled": "false",
-                }
-                conf["spark.app.name"] = route.conf.get("spark.app.name") or application_name()
-                conf.pop(DRIVER_PYTHON, None)
-                conf = {**catalog_conf(), **conf} if with_hive else conf
-                self.sc = create(self._node.take_over(conf, route.shelf) if self._node else conf)
-        except BaseException as error:
-            log = gateway.submit.log()
-            Gateway.end_any()
-            self.close()
-            if isinstance(error, _JvmDied) or type(error).__module__.startswith(("py4j", "pyspark.errors")):
-                text = log if isinstance(error, _JvmDied) else f"{_text_of(error)}\n{log}"
-                symptom = "Spark did not start."
-                raise diagnosis.explain(
-                    text,
-                    symptom=symptom,
-                    application_id=None,
-                    settings=route.settings,
-                    shipment=shipment,
-                    user=user,
-                ) from None
-            raise
+                hive = catalog_conf() if with_hive else {}
+                self.sc = create(hive | self._context_conf(gateway, ours, python))
         self.shipment = shipment
         self._sent = set(map(identity, sent.archives))
+        status = self.status()
         if self._node:
-            report(self.status())
+            report(status)
+            return
+        remember_start(route, bool(status.executors))
+        if not status.executors and ours.get(UNMANAGED) == "true":
+            text = "The session has no executors yet. The queue may be full. If that lasts: %shipenv doctor"
+            report(Note(text, warning=True))
+
+    def _context_conf(self, gateway: Gateway, ours: Mapping[str, str], python: str) -> dict[str, str]:
+        """Add `ours` to the user's settings, whose lists spark-submit has resolved."""
+        given = self.route.conf
+        added = {key: ",".join(set_aside(ours[key], given.get(key, ""))) for key in LISTS if key in ours}
+        plain = {key: value for key, value in {**ours, **given}.items() if key not in LISTS}
+        conf = merge(plain, added, gateway.conf) | {
+            PYTHON: python,
+            DEPLOY_MODE: "client",
+            "spark.sql.artifact.isolation.enabled": "false",
+            "spark.app.name": given.get("spark.app.name") or application_name(),
+        }
+        conf.pop(DRIVER_PYTHON, None)
+        return self._node.take_over(conf, self.route.shelf) if self._node else conf
+
+    @contextmanager
+    def _explained(self, gateway: Gateway, shipment: Shipment) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            from ..diagnosis import explain
+
+            route, log = self.route, gateway.submit.log()
+            is_sparks = type(error).__module__.startswith(("py4j", "pyspark.errors"))
+            text = f"{_text_of(error)}\n{log}" if is_sparks else log
+            Gateway.end_any()  # Or it could still submit the application.
+            remember_start(route, False)
+            if not (is_sparks or isinstance(error, _JvmDied)):
+                raise
+            raise explain(
+                text,
+                symptom="Spark did not start.",
+                application_id=None,
+                settings=route.settings,
+                shipment=shipment,
+                user=route.job.proxy_user,
+            ) from None
 
     @property
     def is_alive(self) -> bool:

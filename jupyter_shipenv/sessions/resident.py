@@ -128,5 +128,5 @@ def _do(command: str, workspace: Workspace) -> str:
         workspace.sync(Request(), collect, force=True)
     session = workspace.session
     if session and session.shipment:
-        notes.append(f"Session: {session.sc.applicationId}, on shipment {session.shipment.id}")
+        notes.append(f"Session: {session.status().id}, on shipment {session.shipment.id}")
     return "\n".join(notes)

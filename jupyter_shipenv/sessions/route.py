@@ -7,21 +7,18 @@ import re
 import sys
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Literal
 
 from ..backends import emr, livy
-from ..backends.conf import DRIVER_PYTHON, PYTHON, check_conf, own_python, resources, user_conf, with_shipment
-from ..backends.flags import ARCHIVES, DEPLOY_MODE, MASTER, job_from_environment, merge
+from ..backends.conf import check_conf, own_python, user_conf, with_shipment
+from ..backends.flags import DEPLOY_MODE, MASTER, job_from_environment, merge
 from ..backends.tuning import FAST_START
-from ..cache import Cache
 from ..errors import BadInput, ClusterError
 from ..installation import find_installation
 from ..model import Docker, Facts, Note, Reporter, Request, Shipment, phase
 from ..settings import Shipenv
 from ..shipping import ship
 from ..shipping.shelf import Shelf
-from ..snapshot.archives import holds_environment, is_archive
 from ..snapshot.watch import Watch
 from ..stores import Store, default_store_url, open_store
 from . import keeping
@@ -37,8 +34,6 @@ class Route:
     def __init__(self, request: Request, settings: Shipenv) -> None:
         self.settings = settings
         self.installation = find_installation()
-        check_conf(request.job.conf, request.selection.additions)  # Before any archive is opened.
-        request = _with_archive_as_environment(request, Cache(settings.cache_dir))
         job = replace(
             request.job, proxy_user=request.job.proxy_user or job_from_environment(os.environ).proxy_user
         )
@@ -193,19 +188,3 @@ def _kind_of(master: str) -> Kind:
         cause="Environments ship to YARN and to local Spark.",
         fix="Use --master yarn or --master 'local[*]'.",
     )
-
-
-def _with_archive_as_environment(request: Request, cache: Cache) -> Request:
-    """``--archives myenv.tar.gz#myenv`` is how an environment is shipped by hand, so take it as one."""
-    selection, conf = request.selection, request.job.conf
-    if selection.prefix or selection.name or request.shipment:
-        return request
-    archives = resources(conf.get(ARCHIVES, ""))
-    for item in archives:
-        path = item.local or Path()
-        if is_archive(path.name) and path.is_file() and holds_environment(path, cache):
-            conf = {key: value for key, value in conf.items() if key not in (PYTHON, DRIVER_PYTHON)}
-            conf[ARCHIVES] = ",".join(other.text for other in archives if other is not item)
-            selection = replace(selection, prefix=f"{path}#{item.alias}")
-            return replace(request, selection=selection, job=replace(request.job, conf=conf))
-    return request

@@ -13,12 +13,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
 
 from .. import yarn as yarn_api
 from ..errors import ShipenvError
 from ..installation import find_installation
+from ..model import Reporter
 from ..settings import Shipenv
+
+if TYPE_CHECKING:
+    from .route import Route
 
 # A spark-submit that outlives the kernel may submit only after a long upload, and YARN may be failing over.
 _PATIENCE_SECONDS = 600
@@ -78,6 +83,18 @@ def guard(
     needed = {key: value for key, value in (conf or {}).items() if _CONF.fullmatch(key)}
     values = {name: getattr(settings, name) for name in _SETTINGS}
     return on_death(__name__, {"tag": tag, "user": user, "settings": values, "conf": needed})
+
+
+def watched(route: Route, tag: str, report: Reporter, *, outlives_kernel: bool = False) -> ExitStack:
+    """Follow an application's start. It is killed if the block fails, or if this process dies in it."""
+    from ..diagnosis import watch_start
+
+    user = route.job.proxy_user
+    with ExitStack() as stack:
+        if not outlives_kernel:
+            stack.enter_context(guard(tag, route.settings, user=user, conf=route.conf))
+        stack.enter_context(watch_start(tag, route.conf, route.settings, report, user=user))
+        return stack.pop_all()
 
 
 def main(order_json: str) -> None:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..backends.conf import DRIVER_PYTHON, PYTHON
-from ..backends.flags import DEPLOY_MODE, MASTER, merge, normalized
+from ..backends.flags import DEPLOY_MODE, MASTER, normalized
 from ..backends.formats import conf_by_hand
 from ..cache import Cache
 from ..errors import BadInput
@@ -24,18 +24,19 @@ from ..model import (
     Program,
     Reporter,
     Request,
+    Selection,
     Shipment,
-    Transfer,
     ignore,
     phase,
 )
 from ..settings import Shipenv, load_settings
 from ..snapshot.projects import imported_names
-from ..snapshot.watch import Watch
 from . import keeping
 from .additions import Additions
 from .contexts import Interceptor, active_context
 from .driver_side import use_sites_pyspark
+from .freshness import Freshness, only_news
+from .requests import in_client_mode, livy_after, names_environment, over, with_archive_as_environment
 from .route import Route, UnsupportedMaster
 
 if TYPE_CHECKING:
@@ -69,17 +70,14 @@ class Workspace:
         self.display: Callable[[], AbstractContextManager[Reporter]] = lambda: nullcontext(_print_notes)
         self.namespace: dict[str, Any] = {}
         self._session: Session | None = None
-        self._suspended: Request | None = None  # Of a session that was stopped for being idle.
-        self._watch: Watch | None = None
-        self._sys_path: tuple[object, ...] = ()
-        self._imports: frozenset[str] = frozenset()
+        # For the next session: the flags of one that was idle, or of a cell that builds its own.
+        self._next: Request | None = None
+        self._freshness = Freshness()
         self._interceptor = Interceptor(self._create_context)
         self._starting: tuple[Route, Reporter] | None = None
 
     @property
     def session(self) -> Session | None:
-        if self._session:
-            self._suspended = None
         if self._session and not self._session.is_alive:
             self._session.close()
             self._session = None
@@ -87,46 +85,47 @@ class Workspace:
 
     def route_for(self, request: Request, *, own_environment: bool = False) -> Route:
         """Fill in what `request` leaves open from earlier commands. `own_environment`: but not the prefix."""
-        old, new = self.request.selection, request.selection
-        environment = new if new.prefix or new.name or own_environment else old
+        cache = Cache(self.settings.cache_dir)
+        request = with_archive_as_environment(request, cache)
+        new, session = request.selection, self.session
+        current = session.route.request if session else self._next or self.request
         selection = replace(
-            environment,
-            excludes=tuple(dict.fromkeys((*old.excludes, *new.excludes))),
+            new if names_environment(new) or own_environment else current.selection,
+            excludes=tuple(dict.fromkeys((*self.request.selection.excludes, *new.excludes))),
             additions=new.additions or self.additions.all,
             folders=new.folders,
-            imports=self._imports | new.imports,
+            imports=self._freshness.imports | new.imports,
         )
         job = replace(request.job, variables={**self.request.job.variables, **request.job.variables})
-        if self._session and self._session.route.kind == "livy":
-            job = replace(job, livy=_livy_after(self._session.route.job, job))
-        self.additions.expose(Cache(self.settings.cache_dir))
-        return Route(
-            replace(request, selection=selection, job=job, store=request.store or self.request.store),
-            self.settings,
-        )
+        if session and session.route.kind == "livy":
+            job = replace(job, livy=livy_after(session.route.job, job))
+        self.additions.expose(cache)
+        store = request.store or self.request.store
+        return Route(replace(request, selection=selection, job=job, store=store), self.settings)
 
     def note_imports(self, source: str) -> None:
         """A folder without ``__init__.py`` ships once it is imported, which `source` may be about to do."""
-        self._imports |= imported_names(source)
+        self._freshness.note_imports(source)
 
     def pack(self, request: Request, report: Reporter, *, for_this_process: bool = True) -> Shipment:
         """Ship, and have this process's Spark contexts use the result. With no prefix, ship its own."""
         with self.lock:
-            before = self.request
-            self.request = replace(before, selection=replace(before.selection, prefix=None, name=None))
-            try:
-                if for_this_process and (self.session or active_context()) and not request.public:
-                    return self.sync(request, report, force=False)
-                route = self.route_for(request)
-                if for_this_process:
-                    self.prepare_process(route)
-                shipment = self._ship(route, report)
-                if for_this_process and not request.public:
-                    self._use_for_next_context(route)
+            route = self.route_for(request, own_environment=True)
+            if request.public or not for_this_process:
+                shipment = route.ship(report)[0]
+                if not self.session:
+                    self.shipment, self.route = shipment, route
                 return shipment
-            except BaseException:
-                self.request = before
-                raise
+            if session := self._adopted(request, report):
+                session.check_fits(route.request)
+                shipment = self.sync(request, report, force=False, own_environment=True)
+            else:
+                self.prepare_process(route)
+                shipment = self._ship(route, report)
+            packed = route.request
+            selection = Selection(packed.selection.prefix, packed.selection.name, packed.selection.excludes)
+            self.request, self._next = replace(packed, selection=selection), None
+            return shipment
 
     def add(self, addition: Addition, report: Reporter) -> None:
         self._change_additions(self.additions.with_(addition), report)
@@ -154,13 +153,13 @@ class Workspace:
         from .session import check_same_route
 
         with self.lock:
+            request = with_archive_as_environment(request, Cache(self.settings.cache_dir))
             session = self._adopted(request, report)
             if session and (request.restart or session.has_lost_its_application()):
                 if not request.restart:
                     report(Note("The session's application has ended. Starting another.", warning=True))
-                request = _over(session.route.request, request)
-                self.route_for(request)  # Bad flags must not cost the session.
-                self.stop()
+                self.route_for(over(session.route.request, request))  # Bad flags must not cost the session.
+                self.suspend()
             elif session:
                 check_same_route(session.route, request.job)
                 session.check_fits(self.route_for(request).request)
@@ -168,20 +167,19 @@ class Workspace:
                 session.apply(request)
                 os.environ.update(request.job.variables)
                 return self._bind(session)
-            elif self._suspended:
-                request = _over(self._suspended, request)
-            route = self.route_for(_in_client_mode(_over(self.request, request)))
+            route = self.route_for(in_client_mode(over(self._next or self.request, request)))
             route.check_can_run(report)
             if route.kind == "livy":
                 from .livy import LivySession
 
                 self._session = LivySession.start(route, self._ship(route, report, to_run=True), report)
+                self._next = None
                 return self._session
             self.prepare_process(route)
             os.environ.update(route.job.variables)
             if not create:
                 self._ship(route, report, to_run=True, in_kernel=True)
-                self._use_for_next_context(route)
+                self._next = route.request
                 return None
             Gateway.for_route(route)  # It starts while pyspark is imported and the environment packed.
             self._starting = route, report
@@ -199,7 +197,9 @@ class Workspace:
             self.namespace.update(spark=spark, sc=spark.sparkContext)
         return session
 
-    def sync(self, request: Request, report: Reporter, *, force: bool) -> Shipment:
+    def sync(
+        self, request: Request, report: Reporter, *, force: bool, own_environment: bool = False
+    ) -> Shipment:
         """Ship, and move the session. Without `force`, not past an upgrade of what has been imported."""
         from .moving import move_session
 
@@ -216,51 +216,38 @@ class Workspace:
                 report(session.shipment)
                 return session.shipment
             job = replace(session.route.job, variables=request.job.variables)
-            route = self.route_for(replace(request, job=job))
+            route = self.route_for(replace(request, job=job), own_environment=own_environment)
             self.prepare_process(route)
-            shipment = self._ship(route, report)
+            was, now = session.route.request.selection, route.request.selection
+            is_another = (was.prefix, was.name) != (now.prefix, now.name)
+            shipment = self._ship(route, report, to_run=is_another, in_kernel=route.kind != "livy")
+            session.route = route
             if not session.shipment or session.shipment.id != shipment.id:
-                with phase(report, "Move the session"):
-                    move_session(session, shipment, route, self.namespace, report, force=force)
+                try:
+                    with phase(report, "Move the session"):
+                        move_session(session, shipment, route, self.namespace, report, force=force)
+                except BaseException:
+                    self._freshness.distrust()
+                    raise
             return shipment
 
     def is_out_of_date(self) -> bool:
         """The quick look before each cell."""
         if not (self.session and self.session.follows_changes):
             return False
-        is_just_reattached = self.session.route.kind == "livy" and not self._watch
+        is_just_reattached = self.session.route.kind == "livy" and not self._freshness.watch
         return is_just_reattached or self.may_have_changed()
 
     def may_have_changed(self) -> bool:
         """Whether there is a sign of an install or an edit since the last pack."""
-        if not (watch := self._watch):
-            return False
-        if any(name in self._imports or name in sys.modules for name in watch.unshipped_names):
-            return True
-        return self._sys_path != _sys_path() or watch.changed()
+        return self._freshness.may_have_changed()
 
     def catch_up(self, report: Reporter) -> None:
         """Act on what `is_out_of_date` has seen. A change that alters nothing that ships shows nothing."""
-        assert self.session
-        before = self.shipment
-        held: list[Event] | None = []
-
-        def once_there_is_news(event: Event) -> None:
-            nonlocal held
-            is_news = isinstance(event, Note | Transfer) or (
-                isinstance(event, Shipment) and before and event.id != before.id
-            )
-            if held is not None and not is_news:
-                held.append(event)
-                return
-            earlier, held = held or [], None
-            for item in (*earlier, event):
-                report(item)
-
-        self.sync(Request(), once_there_is_news, force=False)
+        self.sync(Request(), only_news(report, self.shipment), force=False)
 
     def is_latest(self, shipment: Shipment) -> bool:
-        return bool(self._watch and self.shipment and self.shipment.id == shipment.id)
+        return bool(self._freshness.watch and self.shipment and self.shipment.id == shipment.id)
 
     def conf_for(self, shipment: Shipment) -> dict[str, str]:
         """The settings for a submit by hand: ours, the flags', and the site's lists that ours replace."""
@@ -272,7 +259,7 @@ class Workspace:
         """Return whether there was a session."""
         with self.lock:
             session, self._session = self._adopted(Request()), None
-            self._suspended = None
+            self._next = None
             if session:
                 session.stop()
             return bool(session)
@@ -282,7 +269,7 @@ class Workspace:
         with self.lock:
             if session := self.session:
                 self.stop()
-                self._suspended = session.route.request
+                self._next = session.route.request
             return bool(session)
 
     def submit(self, request: Request, program: Program, report: Reporter) -> Finished:
@@ -308,19 +295,20 @@ class Workspace:
             use_sites_pyspark(route.installation)
             self._interceptor.install()
 
-    def _use_for_next_context(self, route: Route) -> None:
-        request = route.request
-        self.request = replace(self.request, job=request.job, shipment=request.shipment, store=request.store)
-
     def _ship(
         self, route: Route, report: Reporter, *, to_run: bool = False, in_kernel: bool = False
     ) -> Shipment:
-        shipment, self._watch = route.ship(report, to_run=to_run, in_kernel=in_kernel)
-        self.shipment, self.route, self._sys_path = shipment, route, _sys_path()
-        request = route.request
-        selection = replace(request.selection, additions=(), folders=(), imports=frozenset())
-        job = replace(self.request.job, variables=request.job.variables)
-        self.request = Request(selection, job, None if request.public or request.shipment else request.store)
+        shipment, watch = route.ship(report, to_run=to_run, in_kernel=in_kernel)
+        self._freshness.packed(watch)
+        self.shipment, self.route = shipment, route
+        # These outlast a session: what was excluded must not ship with the next.
+        old, new = self.request, route.request
+        self.request = replace(
+            old,
+            selection=replace(old.selection, excludes=new.selection.excludes),
+            job=replace(old.job, variables=new.job.variables),
+            store=old.store if new.shipment else new.store,
+        )
         return shipment
 
     def reattach(self, report: Reporter = ignore) -> None:
@@ -358,17 +346,8 @@ class Workspace:
             if self._starting:
                 route = self._starting[0]
             else:
-                job = self.request.job
-                # In a notebook, Spark takes no notice of these.
-                own = {
-                    key: value for key, value in normalized(own).items() if key not in (PYTHON, DRIVER_PYTHON)
-                }
-                reference, store = own.pop(SHIPMENT_KEY, self.request.shipment), own.pop(STORE_KEY, None)
-                request = Request(
-                    job=replace(job, conf=merge(job.conf, own)), shipment=reference, store=store
-                )
                 try:
-                    route = self.route_for(_in_client_mode(request))
+                    route = self.route_for(in_client_mode(over(self._next or self.request, _asked_by(own))))
                 except UnsupportedMaster as error:
                     report(
                         Note(f"{error.symptom} This context starts without the environment.", warning=True)
@@ -380,7 +359,7 @@ class Workspace:
             shipment = self._ship(route, report, to_run=True, in_kernel=True)
             session = LiveSession(route)
             session.start(gateway, shipment, create, report, with_hive=bool(self._starting))
-            self._session = session
+            self._session, self._next = session, None
 
 
 def _print_notes(event: Event) -> None:
@@ -390,31 +369,8 @@ def _print_notes(event: Event) -> None:
         print(event.text, file=sys.stderr, flush=True)
 
 
-def _sys_path() -> tuple[object, ...]:
-    return os.getcwd(), *(entry for entry in sys.path if "/userFiles-" not in str(entry))
-
-
-def _in_client_mode(request: Request) -> Request:
-    return replace(request, job=replace(request.job, conf={**request.job.conf, DEPLOY_MODE: "client"}))
-
-
-def _livy_after(old: Job, new: Job) -> str | None:
-    """A job goes on through the same Livy, unless its flags name another way."""
-    if new.livy is None and (new.emr or MASTER in new.conf):
-        return None
-    return new.livy or old.livy or (old.livy if new.livy is None else "")
-
-
-def _over(old: Request, new: Request) -> Request:
-    """On a restart, the flags that are left out keep their values."""
-    livy = _livy_after(old.job, new.job)
-    kept = {key: value for key, value in old.job.conf.items() if key != MASTER or livy is None}
-    job = replace(
-        new.job,
-        livy=livy,
-        conf=merge(kept, new.job.conf),
-        properties_file=new.job.properties_file or old.job.properties_file,
-        proxy_user=new.job.proxy_user or old.job.proxy_user,
-        docker=old.job.docker if new.job.docker == Job().docker else new.job.docker,
-    )
-    return replace(new, job=job, shipment=new.shipment or old.shipment, store=new.store or old.store)
+def _asked_by(own: Mapping[str, str]) -> Request:
+    """Read a context's own settings. In a notebook, Spark takes no notice of those that name a Python."""
+    ignored = (PYTHON, DRIVER_PYTHON, SHIPMENT_KEY, STORE_KEY)
+    conf = {key: value for key, value in normalized(own).items() if key not in ignored}
+    return Request(job=Job(conf), store=own.get(STORE_KEY), shipment=own.get(SHIPMENT_KEY))

@@ -25,12 +25,17 @@ class Manager(NamedTuple):
     url: str
 
     def accepts_clients(self) -> bool:
-        host, _, port = self.address.rpartition(":")
-        try:
-            socket.create_connection((host.strip("[]"), int(port)), PROBE_SECONDS).close()
-        except (OSError, ValueError, OverflowError):
-            return False
-        return True
+        return accepts(self.address, PROBE_SECONDS)
+
+
+def accepts(address: str, seconds: float) -> bool:
+    """Whether something listens at ``host:port``."""
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), seconds).close()
+    except (OSError, ValueError, OverflowError):
+        return False
+    return True
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,7 @@ class Node(NamedTuple):
     host: str
     web_address: str  # ``host:port``
     resources: Resources
+    address: str = ""  # At which it takes containers, if known.
 
 
 class Container(NamedTuple):

@@ -53,6 +53,7 @@ class RestApi:
                     node["usedMemoryMB"] + node["availMemoryMB"],
                     node["usedVirtualCores"] + node["availableVirtualCores"],
                 ),
+                node["id"],
             )
             for node in _items(self._ask("GET", "/nodes", query={"states": "RUNNING"}), "nodes", "node")
         ]
