@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import ClassVar
 
 from platformdirs import user_cache_dir
 from traitlets import Bool, Dict, Enum, Float, Int, List, TraitError, Unicode, Union, default
@@ -16,6 +18,9 @@ from .errors import BadInput
 
 class Shipenv(Configurable):
     """The settings. A flag overrides its setting."""
+
+    # Set by the magics as they load, to give the Python API their settings and panel from its first call.
+    set_up_workspace: ClassVar[Callable[[], object] | None] = None
 
     store = Unicode(
         help="Where layers are kept: hdfs://, webhdfs://, swebhdfs://, s3:// or a folder. {user} stands for "

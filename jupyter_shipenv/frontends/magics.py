@@ -189,6 +189,7 @@ def load(shell: Any) -> None:
         shell.Completer.custom_matchers.remove(previous.complete)
         shell.configurables.remove(previous.settings)
     magics = ShipenvMagics(shell)
+    Shipenv.set_up_workspace = lambda: magics.workspace
     shell.register_magics(magics)
     shell.configurables.append(magics.settings)
     shell.events.register("pre_run_cell", magics.before_cell)

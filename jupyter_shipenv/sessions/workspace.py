@@ -53,6 +53,8 @@ class Workspace:
     @classmethod
     def current(cls, settings: Shipenv | None = None, additions: Additions | None = None) -> Workspace:
         """Return this process's workspace. A front end passes its own settings."""
+        if Shipenv.set_up_workspace and not settings:
+            Shipenv.set_up_workspace()
         if cls._current is None:
             cls._current = cls(settings or load_settings(), additions or Additions())
         elif settings:
