@@ -78,14 +78,15 @@ def shipment_section(shipment: Shipment, *, expanded: bool) -> str:
         f'<div class="shipenv-scroll"><table onclick="{_COPY}">'
         f"<thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table></div>"
     )
+    is_open = expanded or bool(added or shipment.uploaded_bytes)
     held_back = _list(f"{escape(path)}: {_dim(why)}" for path, why in manifest.held_back.items())
     return _part(
         f'<div class="shipenv-line"><b>Shipment <code>{escape(shipment.id)}</code></b> '
         f"{_dim(' · '.join(shipment_facts(shipment)))}</div>",
         _space(manifest),
-        _details("Aliases", table, is_open=expanded or bool(added or shipment.uploaded_bytes)),
-        _details("Packages", _packages(manifest)),
-        _details(f"Held back ({len(manifest.held_back)})", held_back) if manifest.held_back else "",
+        _details(f"Aliases ({len(added) + len(layers)})", table, is_open=is_open),
+        _details(f"Packages ({len(manifest.packages)})", _packages(manifest)),
+        _details("Held back", held_back) if manifest.held_back else "",
     )
 
 

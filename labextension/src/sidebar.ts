@@ -16,6 +16,7 @@ interface State {
   view?: View;
   hasAnswered?: boolean;
   isLooking?: boolean;
+  isBehind?: boolean;
   activity?: Activity;
   messages: Message[];
 }
@@ -38,6 +39,7 @@ export class Sidebar extends Widget {
   private readonly detail = element('div', 'detail');
   private readonly meter = element('div', 'meter', element('div', 'head', this.label, this.cancel));
   private readonly messages = element('div', '');
+  private readonly behind = element('p', 'hint', 'A cell is running. This is the state before it.');
   private readonly body = element('div', 'body');
 
   constructor(tracker: INotebookTracker) {
@@ -50,7 +52,7 @@ export class Sidebar extends Widget {
     this.meter.append(this.bar, this.detail);
     this.messages.setAttribute('role', 'status');
     const top = element('div', 'top', this.name, refresh);
-    this.node.append(top, this.buttons, this.meter, this.messages, this.body);
+    this.node.append(top, this.buttons, this.meter, this.messages, this.behind, this.body);
 
     tracker.currentChanged.connect((_, notebook) => this.follow(notebook));
     window.addEventListener('focus', () => this.lookSoon());
@@ -129,7 +131,10 @@ export class Sidebar extends Widget {
     if (!this.isVisible || !kernel || !state) {
       return;
     }
-    if (kernel.status !== 'idle' || state.isLooking || state.activity) {
+    const isOurTurn = state.isLooking || state.activity;
+    state.isBehind = !isOurTurn && kernel.status === 'busy';
+    if (isOurTurn || kernel.status !== 'idle') {
+      this.draw();
       return this.lookSoon();
     }
     state.isLooking = true;
@@ -163,9 +168,10 @@ export class Sidebar extends Widget {
   }
 
   private draw(): void {
-    const { view, activity, messages = [], hasAnswered } = this.state ?? {};
+    const { view, activity, messages = [], hasAnswered, isBehind } = this.state ?? {};
     this.name.textContent = this.notebook?.title.label ?? 'Shipenv';
     this.meter.hidden = !activity;
+    this.behind.hidden = !(view && isBehind);
     this.cancel.hidden = activity === WAITING; // It would interrupt someone's cell.
     this.label.textContent = activity?.label ?? '';
     this.detail.textContent = activity?.detail ?? '';
