@@ -54,6 +54,14 @@ def test_session_on_a_stored_shipment_never_moves(notebook):
     notebook.run("%shipenv stop", check=True)
 
 
+def test_cell_with_its_own_context_can_be_run_again_unless_data_is_cached(notebook):
+    cell = "%%yarn_submit\nfrom pyspark import SparkContext\nsc = SparkContext('local[1]')\nsc.range(3).sum()"
+    assert [notebook.run(cell, check=True).result for _ in range(2)] == ["3", "3"]
+    notebook.run("sc.range(3).cache()", check=True)
+    assert "holds cached data" in notebook.run(cell).error
+    notebook.run("%shipenv stop", check=True)
+
+
 def test_cluster_mode_cell_runs_in_a_process_of_its_own(notebook):
     notebook.run("%%yarn_submit --deploy-mode cluster -o where\nimport sys\nwhere = sys.prefix", check=True)
     assert "/.shipenv/env-" in notebook.value("where")

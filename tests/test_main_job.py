@@ -27,7 +27,7 @@ def user(variables):
     return variables["HADOOP_USER_NAME"]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def text_job(envs, cluster, user):
     return TextJob(envs, cluster, user)
 
@@ -47,6 +47,7 @@ def test_text_job_runs_unchanged(notebook, text_job, cluster, user, form, mode):
         else f"%yarn_submit {flags} {text_job.script}"
     )
     notebook.run(code, check=True)
+    notebook.run("%shipenv stop", check=True)
     text_job.check()
     assert len(cluster.applications(user)) == before + 1
     assert len(cluster.list(f"/user/{user}/.shipenv/jars")) == 1

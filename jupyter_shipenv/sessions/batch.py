@@ -121,7 +121,7 @@ class Mailbox:
 def run_program(
     route: Route, shipment: Shipment, program: Program, encoded: Mapping[str, Any], report: Reporter
 ) -> Finished:
-    tag, user = new_tag(), route.job.proxy_user
+    tag = new_tag()
     runs_here = route.kind == "local" or (route.kind == "yarn" and not route.job.in_cluster_mode)
     ending = _STEP_ENDING_SECONDS if route.kind == "emr" else _ENDING_SECONDS
     scratch = Scratch(route.shelf.cache)

@@ -7,9 +7,13 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
+
+from ..errors import BadInput
+from ..model import Note, Reporter, Request
 
 # Given the context's own settings, and a function that creates it with others.
 Creator = Callable[[dict[str, str], Callable[[Mapping[str, str] | None], Any]], None]
@@ -22,13 +26,33 @@ def active_context() -> Any:
 
 def builds_own_context(source: str | bytes) -> bool:
     """Whether the code calls ``SparkContext(...)`` or a ``getOrCreate()``. Raises `SyntaxError`."""
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Call):
-            name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
-            # SparkSession(sc) wraps one that exists.
-            if name in ("SparkContext", "getOrCreate"):
-                return True
-    return False
+    return any(_callee(node) in ("SparkContext", "getOrCreate") for node in ast.walk(ast.parse(source)))
+
+
+def needs_new_context(source: str) -> bool:
+    """Whether the code is sure to call ``SparkContext(...)``, which fails beside a running one."""
+    statements = ast.parse(source).body
+    return any(_callee(getattr(statement, "value", None)) == "SparkContext" for statement in statements)
+
+
+def make_way(request: Request, report: Reporter) -> Request:
+    """Have `request` replace the running context, unless that would lose cached data."""
+    sc = active_context()
+    if not sc or request.restart:
+        return request
+    if sc._jsc.getPersistentRDDs():
+        raise BadInput(
+            "This cell makes a SparkContext, and the running one holds cached data.",
+            cause="Spark allows one at a time.",
+            fix="Add --restart, which loses that data. Or write SparkContext.getOrCreate().",
+        )
+    report(Note("This cell makes its own SparkContext, so the running one is stopped."))
+    return replace(request, restart=True)
+
+
+def _callee(node: ast.AST | None) -> str | None:
+    function = node.func if isinstance(node, ast.Call) else None
+    return getattr(function, "attr", None) or getattr(function, "id", None)
 
 
 class Interceptor:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ...errors import BadInput
 from ...model import Program
-from ...sessions.contexts import builds_own_context
+from ...sessions.contexts import builds_own_context, make_way, needs_new_context
 from ..flags import add_environment_flags, add_job_flags, request_from
 from ..parser import Call
 from .session import add_restart_flag
@@ -83,7 +83,10 @@ def submit(flags: Namespace, call: Call) -> RunHere | None:
         )
     else:
         workspace.note_imports(call.cell)
-        session = workspace.start(request, call.report, create=not _builds_own_context(call.cell))
+        builds_own = _builds_own_context(call.cell)
+        if builds_own and needs_new_context(call.cell):
+            request = make_way(request, call.report)
+        session = workspace.start(request, call.report, create=not builds_own)
         if not (session and session.route.kind == "livy"):
             return RunHere()
         program = Program(call.cell.encode(), "<cell>", True, inputs=inputs, outputs=_names(flags.outputs))
