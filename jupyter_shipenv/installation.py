@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 from .errors import BadInput, ClusterError, missing_extra
 
 _HADOOP_FILES = ("core-site.xml", "hdfs-site.xml", "yarn-site.xml")
+_JVM_OPTIONS = re.compile(r"\w*JAVA_\w*OPTIONS|SPARK_SUBMIT_OPTS")
 _PROPERTY = re.compile(r"((?:\\.|[^\s=:\\])+)\s*[=:]?\s*(.*)", re.ASCII)
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "f": "\f"}
@@ -105,6 +106,26 @@ class Installation:
     @property
     def is_kerberized(self) -> bool:
         return self.hadoop_conf.get("hadoop.security.authentication", "").lower() == "kerberos"
+
+    @property
+    def ticket_cache(self) -> str:
+        return (self.environ.get("KRB5CCNAME") or f"/tmp/krb5cc_{os.getuid()}").removeprefix("FILE:")
+
+    def ticket_stamp(self) -> tuple[int, int] | None:
+        """Changes with each ``kinit``. Java reads the ticket cache only once, as it logs in."""
+        try:
+            status = os.stat(self.ticket_cache)
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns
+
+    @property
+    def kerberos_options(self) -> list[str]:
+        """For a JVM's command line, since Java does not read ``KRB5_CONFIG``."""
+        file = self.environ.get("KRB5_CONFIG", "").split(os.pathsep)[0]
+        options = (value for name, value in self.environ.items() if _JVM_OPTIONS.fullmatch(name))
+        is_given = any("java.security.krb5.conf" in value for value in options)
+        return [f"-Djava.security.krb5.conf={file}"] if file and not is_given else []
 
 
 def find_installation() -> Installation:

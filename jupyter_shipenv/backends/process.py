@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -42,6 +43,8 @@ class SparkSubmit:
         command += (word for key, flag in AS_FLAGS.items() if conf.get(key) for word in (flag, conf[key]))
         command += ["--proxy-user", proxy_user] if proxy_user else []
         environ = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+        if options := installation.kerberos_options:
+            environ["SPARK_SUBMIT_OPTS"] = f"{shlex.join(options)} {environ.get('SPARK_SUBMIT_OPTS', '')}"
         self.log_file = folder / "spark.log"
         with self.log_file.open("wb") as log:
             self.process = subprocess.Popen(

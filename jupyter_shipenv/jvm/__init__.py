@@ -133,8 +133,7 @@ class HadoopJvm:
         return self._process
 
     def _logged_in(self, wire: Wire) -> Java:
-        # Java reads the ticket cache once, at login, so a kinit needs a new one.
-        ticket = None if self._keytab else _stamp(self._ticket_cache)
+        ticket = None if self._keytab else self._installation.ticket_stamp()
         if self._java and ticket == self._ticket:
             if self._keytab:
                 self._login.checkTGTAndReloginFromKeytab()
@@ -158,14 +157,9 @@ class HadoopJvm:
         self._java, self._ticket = Java(wire, conf, acting.getShortUserName()), ticket
         return self._java
 
-    @property
-    def _ticket_cache(self) -> str:
-        name = self._installation.environ.get("KRB5CCNAME") or f"/tmp/krb5cc_{os.getuid()}"
-        return name.removeprefix("FILE:")
-
     def _explain(self, action: str, chain: tuple[str, ...]) -> JavaError:
         message = re.split(r"\n\s+at ", chain[0].partition(": ")[2] or chain[0])[0].strip()
-        whole, cache = "\n".join(chain), self._ticket_cache
+        whole, cache = "\n".join(chain), self._installation.ticket_cache
         is_login = bool(_NO_LOGIN.search(whole))
         cause, fix = " ".join(message.split())[:400], ""
         if is_login:
@@ -183,7 +177,7 @@ class HadoopJvm:
             elif re.match(r"[A-Z]+:", cache):
                 cause = f"Java cannot read the Kerberos ticket cache {cache}."
                 fix = f"Set KRB5CCNAME to FILE:/tmp/krb5cc_{os.getuid()}, and run kinit."
-            elif _stamp(cache):
+            elif self._installation.ticket_stamp():
                 cause = f"Your Kerberos ticket in {cache} has expired."
             else:
                 cause = f"You have no Kerberos ticket: {cache} does not exist."
@@ -307,11 +301,3 @@ def _impatience(seconds: float) -> dict[str, str]:
         "hadoop.kerberos.min.seconds.before.relogin": "1",
         "fs.automatic.close": "false",
     }
-
-
-def _stamp(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns

@@ -47,8 +47,7 @@ def _options(installation: Installation) -> list[str]:
         options += ["-XX:+UseSerialGC", "-Xms48m", "-Xmn24m", "-Xmx512m"]
     if not _encrypts(installation.hadoop_conf):  # Only the second compiler has fast AES.
         options.append("-XX:TieredStopAtLevel=1")
-    if environ.get("KRB5_CONFIG") and "java.security.krb5.conf" not in imposed:
-        options.append(f"-Djava.security.krb5.conf={environ['KRB5_CONFIG'].split(os.pathsep)[0]}")
+    options += installation.kerberos_options
     for name in ("HADOOP_OPTS", "HADOOP_CLIENT_OPTS", "SPARK_SUBMIT_OPTS"):
         options += [word for word in _split(name, environ) if not _FOR_THE_DRIVER.match(word)]
     for_driver = _split("spark.driver.extraJavaOptions", installation.spark_defaults)

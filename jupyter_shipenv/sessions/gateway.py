@@ -47,7 +47,8 @@ class Gateway:
         }
         ours = ("SHIPENV_", "PYSPARK_")
         environ = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
-        identity = (conf, route.job.proxy_user, os.getcwd(), environ)
+        ticket = route.installation.is_kerberized and route.installation.ticket_stamp()
+        identity = (conf, route.job.proxy_user, os.getcwd(), environ, ticket)
         if not (cls.current and cls.current._identity == identity and cls.current._is_usable()):
             cls.end_any()
             cls.current = cls(route, conf, identity)
