@@ -167,10 +167,10 @@ class Inventory:
                 shipment.records += [path] * path.startswith("uses/")
         self.tags: dict[str, str | None] = {}  # None for one that is damaged.
         names = sorted(info.name for info in self.under("tags").values() if is_tag(info.name))
-        for name, id in zip(names, in_parallel(self._tagged, names), strict=True):
-            self.tags[name] = id
-            if id in found:
-                found[id].tags.append(name)
+        for name, tagged in zip(names, in_parallel(self._tagged, names), strict=True):
+            self.tags[name] = tagged
+            if tagged in found:
+                found[tagged].tags.append(name)
         return found
 
     def _tagged(self, name: str) -> str | None:

@@ -182,7 +182,7 @@ class S3Store(Store):
         try:
             yield
         except (exceptions.ClientError, exceptions.BotoCoreError) as error:
-            code = getattr(error, "response", None) and error.response.get("Error", {}).get("Code")  # type: ignore[union-attr]
+            code = isinstance(error, exceptions.ClientError) and error.response.get("Error", {}).get("Code")
             if code in ("NoSuchKey", "404") and action in ("read", "delete from"):
                 raise FileNotFoundError(self.url) from None
             cause, fix = self._explain(error)
@@ -195,7 +195,9 @@ class S3Store(Store):
         again = "Check Shipenv.s3_endpoint and the network, then try again."
         if isinstance(error, exceptions.ClientError):
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-            code, message = (error.response.get("Error", {}).get(name) or "" for name in ("Code", "Message"))
+            code, message = (
+                str(error.response.get("Error", {}).get(name) or "") for name in ("Code", "Message")
+            )
             cause = f"{server} answered {status}: {'' if code.isdigit() else f'{code}. '}{message[:300]}"
             if code == "NoSuchBucket":
                 return f"{server} has no bucket {self.bucket}.", "Correct its name, or create it."

@@ -31,9 +31,8 @@ def list(flags: Namespace, call: Call) -> str:
     heading = ("Shipment", "Last used", "Size", "Its own", "Kept as", "Environment")
     table = _table([heading, *(_row(store, shipment) for shipment in shipments)]) if shipments else ""
     jars = store.bytes_of(store.jars)
-    return (
-        f"{table}{_count(shipments)} in {store.url}: {naturalsize(store.bytes)} with replicas, each layer once"
-        + (f" ({naturalsize(jars)} of it is Spark's jars)." if jars else ".")
+    return f"{table}{_count(shipments)} in {store.url}: {naturalsize(store.bytes)} with replicas" + (
+        f" ({naturalsize(jars)} of it is Spark's jars)." if jars else "."
     )
 
 
