@@ -1,0 +1,1 @@
+"""Timings beside their baselines, in one run. See docs/benchmarks.md."""
