@@ -15,16 +15,16 @@ from .lifetime import on_exit
 
 # Python's audit events show each file operation just before it happens.
 _SCRIPT = """
-import errno, os, re, signal, sys, time
+import errno, os, re, signal, sys, threading, time
 moment, mishap, *arguments = sys.argv[1:]
 del sys.path[0]
-happened = []
+once = threading.Lock()
 
 def watch(event, details):
-    if not happened and event.startswith(("open", "os.", "tempfile", "http.client.send")):
+    if not once.locked() and event.startswith(("open", "os.", "tempfile", "http.client.send")):
         words = (f"{len(item)} bytes" if isinstance(item, bytes) else str(item) for item in details)
-        if re.search(moment, " ".join((event, *words))):
-            happened.append(os.write(2, b"The moment has come.\\n"))
+        if re.search(moment, " ".join((event, *words))) and once.acquire(blocking=False):
+            os.write(2, b"The moment has come.\\n")
             if mishap == "ENOSPC":
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             os.kill(os.getpid(), getattr(signal, mishap))
