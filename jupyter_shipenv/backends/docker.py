@@ -19,7 +19,7 @@ OPTIONS = {
 }
 
 # What DockerLinuxContainerRuntime accepts.
-_IMAGE = re.compile(r"([a-zA-Z0-9.-]+(:\d+)?/)?[a-z0-9_./-]+(:[\w.-]+)?", re.ASCII)
+_IMAGE = re.compile(r"([a-zA-Z0-9.-]+(:\d+)?/)?[a-z0-9_./-]+(:[\w.-]+)?(@sha256:[a-z0-9]{12,64})?", re.ASCII)
 _PROPAGATION = "r?(shared|slave|private)"
 _MODE = re.compile(rf"r[ow]|(r[ow]\+)?{_PROPAGATION}")
 # YARN writes the list into the container's shell script, unescaped.
@@ -124,7 +124,7 @@ def _checked_image(image: str) -> str:
     if not _IMAGE.fullmatch(image.strip()):
         raise BadInput(
             f"YARN would refuse the image {image!r}.",
-            cause="It takes [REGISTRY/]NAME[:TAG], with the name in lower case, and no scheme or @digest.",
+            cause="It takes [REGISTRY/]NAME[:TAG][@sha256:DIGEST], with the name in lower case, and no scheme.",
             fix="Write it as: registry.example.com/team/spark:3.5",
         )
     return image.strip()
