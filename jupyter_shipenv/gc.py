@@ -192,10 +192,10 @@ class _Plan:
 
     def _leftovers(self, applications: Running) -> list[str]:
         store, found = self._store, []
-        is_busy = store.is_packing() or holds.JARS in store.held
+        is_written_to = {"layers": store.is_packing(), "jars": holds.JARS in store.held}
         for path in store.partials:
-            is_upload = posixpath.dirname(path) in ("layers", "jars")
-            if not is_busy and (is_upload or self._is_older(store.files[path].modified, _HOUR)):
+            is_recent = not self._is_older(store.files[path].modified, _HOUR)
+            if not is_written_to.get(posixpath.dirname(path), is_recent):
                 found.append(path)
         is_running = any(tag.startswith("shipenv-run-") for tag in applications.own)
         if not (store.is_public or is_running or holds.JARS in store.held):
@@ -212,7 +212,7 @@ class _Plan:
         found += (
             f"runs/{tag}"
             for tag, time in latest.items()
-            if self._is_older(time, age) and tag not in applications.everyones
+            if self._is_older(time, age) and tag not in applications.everyones and tag not in store.held
         )
         return found + self._dead_holds()
 

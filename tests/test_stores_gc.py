@@ -201,6 +201,10 @@ def test_leftovers_go_and_strangers_files_stay(shop):
     shop.pass_days(31)
     shop.gc(gc.Running({RUN}, {RUN}))
     assert list(map(bool, shop.store.stat_all(aging))) == [False, True, True]
+    for what in (RUN, holds.JARS):
+        shop.catalog.hold(what)
+    assert shop.gc().steps == []
+    shop.exit()
     shop.gc()
     assert not any(shop.store.stat_all(aging))
     assert all(shop.store.stat_all([*strangers, layer_path(second_launcher)])) and shop.whole(kept) == [True]

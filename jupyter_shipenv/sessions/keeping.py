@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .route import Route
     from .workspace import Workspace
 
+_REMOTE = ("livy", "emr")
 _run_remotely: set[str] = (
     set()
 )  # Shipments on which a session may be running that YARN cannot be asked about.
@@ -76,6 +77,17 @@ def pin(route: Route, shipment: Shipment) -> None:
     _catalog_of(route, shipment).pin(shipment.id)
 
 
+def hold_run(route: Route, tag: str, aliases: Collection[str] = ()) -> None:
+    """Keep gc off a remote application's files, and off the shipments whose launchers are among `aliases`."""
+    if route.kind in _REMOTE:
+        stored = route.shelf.store.list("shipments") if aliases else ()
+        ids = [id for info in stored if f"shipenv-{(id := info.name.removesuffix('.json'))}" in aliases]
+        _run_remotely.update((tag, *ids))
+        route.own_shelf.catalog.hold(tag)
+        for id in ids:
+            route.shelf.catalog.hold(id)
+
+
 def inventory(workspace: Workspace, request: Request) -> Inventory:
     from ..stores.inventory import Inventory
 
@@ -109,7 +121,7 @@ def collect(
 
 def after_shipping(route: Route, shipment: Shipment, report: Reporter) -> None:
     """If the store has grown, gc it, once a day. That never fails the pack."""
-    if route.kind in ("livy", "emr"):
+    if route.kind in _REMOTE:
         _run_remotely.add(shipment.id)
     if route.shelf.catalog.is_due_for_gc:
         from humanize import naturalsize

@@ -17,10 +17,11 @@ from ..backends.conf import encode_variables
 from ..backends.livy.client import CONNECT_TIMEOUT, LivyApplication, connect, patiently
 from ..backends.livy.configuration import address, site_fields
 from ..backends.livy.statements import Ended, StatementFailed, Statements
-from ..errors import ClusterError, JobFailed, ShipenvError
+from ..errors import ClusterError, JobFailed, ShipenvError, StoreError
 from ..model import ApplicationStatus, Note, Program, Reporter, Request, Shipment, phase
 from ..node import shell
 from ..node.inventory import Inventory
+from . import keeping
 from .batch import Mailbox, encode_program
 from .livy_launch import Waiting, known_cause, launch
 from .livy_record import Record, kernel_identity, write_record
@@ -85,6 +86,8 @@ class LivySession(Session):
                 session.close()
                 return None
             report(Note(f"Reattached to the Livy session of {record.application_id}, with its variables."))
+        with suppress(StoreError):  # Likewise.
+            keeping.hold_run(route, record.tag, {alias for alias, _ in record.sent})
         return session
 
     def _await_idle(self, report: Reporter) -> None:

@@ -158,6 +158,7 @@ class Route:
     def cluster_conf(self, shipment: Shipment, tag: str, report: Reporter) -> dict[str, str]:
         """The settings of an application that we start. `tag` finds it in YARN."""
         ours = {"spark.yarn.tags": tag}
+        keeping.hold_run(self, tag)
         if self.needs_jars:
             from ..shipping.jars import store_jars
 

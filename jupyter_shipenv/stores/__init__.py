@@ -26,6 +26,7 @@ _SETTINGS = ("cluster_filesystem", "replication", "s3_endpoint", "ca_bundle", "t
 
 _opened: dict[object, Store] = {}
 _opening = threading.Lock()
+os.register_at_fork(after_in_child=_opened.clear)  # Their connections are the parent's.
 
 
 def open_store(

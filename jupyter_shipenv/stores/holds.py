@@ -22,7 +22,7 @@ from ..errors import ShipenvError
 from .base import FileInfo, Store
 
 FOLDER = "holds"
-GC, PACK, JARS = "gc", "pack-", "jars"  # What else is held is a shipment, by its id.
+GC, PACK, JARS = "gc", "pack-", "jars"  # What else is held is a shipment, by its id, or a run, by its tag.
 
 _TICK_SECONDS = 15
 _EXIT_SECONDS = 5

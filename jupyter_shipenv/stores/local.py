@@ -106,6 +106,8 @@ class LocalStore(FolderStore):
             os.chmod(path, mode)
 
     def _set_group(self, path: str, group: str) -> None:
+        with suppress(OSError, AttributeError):  # Opening the file to its group would wake an inherited ACL.
+            os.removexattr(path, "system.posix_acl_access")
         try:
             shutil.chown(path, group=group)
         except (LookupError, PermissionError) as error:
