@@ -1,7 +1,7 @@
 """Feeds a snapshot to conda-pack's `Packer`, which adds ``conda-unpack`` and ``activate``.
 
-``CondaEnv.pack`` would do the same through `tarfile` and zlib, at a third of the speed, and would write
-the archive in the temporary folder first.
+``CondaEnv.pack`` would do the same through `tarfile` and zlib, which is slower, and would write the
+archive in the temporary folder first.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import mmap
 import os
 import posixpath
 import re
+import shlex
 import tarfile
 import tempfile
 import time
@@ -24,7 +25,8 @@ from ..layers.planner import Bundle, order_for
 from ..layers.tar import DIRECTORY, REGULAR, SYMLINK, TarStream
 from ..layers.writer import CONDA, PATHS, TEXT, pieces
 from ..model import EXECUTABLE, FILE, FOLDER, LINK, Entry, Reporter, Snapshot, Transfer, stamp_of
-from ..node.rewrite import CONDA_ROOM, redirect_hook, rewrite
+from ..node.rewrite import CONDA_ROOM, PROJECTS_VARIABLE, redirect_hook, rewrite
+from ..shipping.image_python import import_folders
 
 PREFIX = "env/prefix"
 OUTSIDE = "shipenv"  # In the archive, the folder of all that was outside the prefix.
@@ -32,12 +34,11 @@ _TEXT_PLACEHOLDER = "/opt/shipenv_placeholder"
 _BINARY_PLACEHOLDER = _TEXT_PLACEHOLDER.ljust(CONDA_ROOM, "_")  # So that any prefix fits in its place.
 _CONDA_PACKS_OWN = re.compile(r"bin/(activate(\.fish)?|deactivate|conda-unpack|conda_unpack_progress\.py)")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-_ACTIVATION = f'export LD_LIBRARY_PATH="$CONDA_PREFIX/{OUTSIDE}/lib${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"\n'
 
 # Runs at each start, from a .pth file. Paths are relative, as Spark's users never run conda-unpack.
 _STARTUP = """\
 import os, site, sys
-os.environ["SHIPENV_PROJECTS"] = os.path.join(sys.prefix, {projects!a})
+os.environ[{variable!a}] = os.path.join(sys.prefix, {projects!a})
 wanted = [entry[1:] if entry[0] == "=" else os.path.join(sys.prefix, entry) for entry in {sys_path!a}]
 for entry in {sites!a}:
     site.addsitedir(os.path.join(sys.prefix, entry))
@@ -126,18 +127,23 @@ class _Writer:
 
     def finish(self) -> None:
         plan = self._plan
-        sys_path = [entry if entry[0] == "=" else target_of(entry) for entry in plan["sys_path"]]
+        sys_path = [entry if entry[0] == "=" else target_of(entry) for entry in import_folders(plan)]
         sites = [entry for entry in sys_path if entry.endswith("/site-packages")]
         own_site = next((entry for entry in sites if not entry.startswith(f"{OUTSIDE}/")), None)
         if own_site and (plan["env"]["hooks"] or any(entry.startswith(f"{OUTSIDE}/") for entry in sys_path)):
             users = [entry for entry in sites if entry.startswith(f"{OUTSIDE}/user/")]
-            code = _STARTUP.format(projects=target_of("code"), sys_path=sys_path, sites=users)
+            code = _STARTUP.format(
+                variable=PROJECTS_VARIABLE, projects=target_of("code"), sys_path=sys_path, sites=users
+            )
             self._add_text(f"{own_site}/0-shipenv.pth", f"import sys; exec({code!a}, {{}})\n")
         for name, place in plan["libraries"].items():
             link = posixpath.relpath(target_of(place), f"{OUTSIDE}/lib")
             self._archive.add_entry(Entry(LINK, 0, "", _now(), os.fsencode(link)), f"{OUTSIDE}/lib/{name}")
-        if plan["libraries"]:
-            self._add_text("etc/conda/activate.d/shipenv-libraries.sh", _ACTIVATION)
+        folders = [*map(target_of, plan["library_path"]), *([f"{OUTSIDE}/lib"] if plan["libraries"] else ())]
+        if folders:
+            first = ":".join(f'"$CONDA_PREFIX"/{shlex.quote(folder)}' for folder in folders)
+            line = f'export LD_LIBRARY_PATH={first}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"\n'
+            self._add_text("etc/conda/activate.d/shipenv-libraries.sh", line)
         self._packer.finish()
         self._archive.tar.close()
 

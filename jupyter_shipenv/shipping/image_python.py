@@ -58,9 +58,10 @@ class ScanForImage(Scan):
             "python": _PYTHON, "interpreter": _PYTHON, "old_paths": {}, "hooks": {},
             "conda": "", "venv": "", "user_base": "", "programs": [],
         }  # fmt: skip
-        plan["sys_path"] = [place for place in plan["sys_path"] if place.startswith(("code/", "data/"))]
+        plan["sys_path"] = _outside(import_folders(plan))
+        plan["modules"], plan["library_path"] = {}, _outside(plan["library_path"])
         plan["aliases"] = [item for item in plan["aliases"] if not item["place"].startswith("env/")]
-        plan["libraries"], plan["library_path"], plan["start_libraries"] = {}, [], []
+        plan["libraries"], plan["start_libraries"] = {}, []
         stand_in = {_PYTHON: _made(EXECUTABLE, _script(self.prefix, plan))}
         for name in _OWN_MODULES:
             module = f"jupyter_shipenv/{name}"
@@ -80,6 +81,16 @@ class ScanForImage(Scan):
             facts=replace(whole.facts, python=self.prefix, glibc={}),
             plan=plan,
         )
+
+
+def import_folders(plan: Plan) -> list[str]:
+    """``sys.path``, and then the folders of the modules that the kernel imported from elsewhere."""
+    strays = (place.removesuffix("/__init__.py").rpartition("/")[0] for place in plan["modules"].values())
+    return list(dict.fromkeys((*plan["sys_path"], *strays)))
+
+
+def _outside(places: list[str]) -> list[str]:
+    return [place for place in places if place.startswith(("code/", "data/"))]
 
 
 def _made(kind: str, content: bytes) -> Entry:
