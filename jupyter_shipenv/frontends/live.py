@@ -41,11 +41,11 @@ class Live(ABC):
             if self._thread:
                 self._news.set()
                 return
-            # At once, to come before whatever the cell prints next.
-            self._context.run(self.draw, has_news=True, is_final=False)
             self._thread = threading.Thread(
                 target=self._context.run, args=(self._keep_drawing,), name="shipenv-draw", daemon=True
             )
+            # At once, to come before whatever the cell prints next.
+            self._context.run(self.draw, has_news=True, is_final=False)
             self._thread.start()
 
     def close(self) -> None:
@@ -53,7 +53,8 @@ class Live(ABC):
             self._closed.set()
         if self._thread:
             try:
-                self._thread.join()
+                if self._thread.is_alive():
+                    self._thread.join()
             finally:  # Even after a second interrupt.
                 self.progress.transfers, self.progress.stages = {}, ()
                 self.draw(has_news=True, is_final=True)

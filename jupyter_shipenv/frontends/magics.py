@@ -133,7 +133,11 @@ class ShipenvMagics(Magics):
             self._show_session(show)
 
     def _show_session(self, show: Show) -> None:
+        from .progress import as_reused
+
         if session := self.workspace.session:
+            if session.shipment:  # The record is of what the cell runs on, which may not be the last pack.
+                show(as_reused(session.shipment))
             show(session.status())
 
     def before_cell(self, info: Any) -> None:

@@ -83,8 +83,11 @@ class Panel(Live):
             self._published, self._published_at = data, time.monotonic()
 
     def _open_widgets(self, parts: list[str]) -> None:
-        from ipywidgets import HTML, VBox
-
+        try:
+            from ipywidgets import HTML, VBox
+        except ImportError:  # The HTML then serves, as in a front end that has no widgets.
+            self._with_widgets = False
+            return
         self._box = VBox([HTML(part) for part in (markup.styles(), *parts)])
         for name in markup.ROOT_CLASSES.split():
             self._box.add_class(name)

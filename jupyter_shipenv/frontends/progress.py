@@ -110,6 +110,13 @@ def updated(old: ApplicationStatus | None, new: ApplicationStatus) -> Applicatio
     return replace(new, links={**old.links, **new.links}) if old and old.id == new.id else new
 
 
+def as_reused(shipment: Shipment) -> Shipment:
+    archives = (
+        replace(item, state="reused") if item.state == "uploaded" else item for item in shipment.archives
+    )
+    return replace(shipment, archives=tuple(archives))
+
+
 def share(part: int, whole: int) -> float:
     return min(part / whole, 1.0) if whole else 0.0
 
