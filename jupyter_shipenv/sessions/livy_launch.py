@@ -63,7 +63,8 @@ def known_cause(text: str, application: LivyApplication, route: Route) -> Shipen
                 cause=f"This Livy does not impersonate: it runs every job as {user}.",
                 fix="Ask its administrator to set livy.impersonation.enabled = true. Until then, use an "
                 "s3:// store, or a session without -i and -o on a shipment shared with a group of "
-                f"{user}'s: %shipenv pack --tag NAME --share GROUP, then %%yarn_submit --livy --shipment NAME",
+                f"{user}'s: %shipenv pack --tag NAME --share GROUP, "
+                "then %%yarn_submit --livy --shipment NAME",
             )
     if re.search(r'required field "type_ignores" missing', text):
         return ClusterError(
