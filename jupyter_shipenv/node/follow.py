@@ -10,6 +10,8 @@ import subprocess
 import sys
 from typing import Any, Mapping
 
+from .startup import STARTUP_FOLDER
+
 _DESCRIBE = (
     "import json, os, sys; "
     "print(); print(json.dumps({'path': sys.path, 'variables': dict(os.environ), 'python': sys.executable}))"
@@ -23,7 +25,7 @@ class Follower:
         given = os.environ.get("PYTHONPATH", "").split(":")
         self._variables = {
             **variables,
-            "PYTHONPATH": ":".join(entry for entry in given if not entry.endswith("/shipenv-startup")),
+            "PYTHONPATH": ":".join(entry for entry in given if os.path.basename(entry) != STARTUP_FOLDER),
             "SHIPENV_CONTAINER": container,
         }
         self._current: dict[str, Any] | None = None

@@ -1,4 +1,4 @@
-"""Our end of a Livy session, in its Python. The notebook sends this file and those that it imports.
+"""Our end of a Livy session, in its Python. The notebook sends this whole package there.
 
 Each statement is one `call`. `output` and `interrupt` come on another thread, while a cell runs.
 """

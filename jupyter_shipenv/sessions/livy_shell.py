@@ -16,14 +16,13 @@ from ..errors import ClusterError
 from ..model import Note, Output, Reporter
 from ..node import shell
 
-# They come from this kernel, so that both ends agree whatever the shipment's age.
-_MODULES = ("shell", "driver", "follow", "inventory", "move")
+# The code comes from this kernel, so that both ends agree whatever the shipment's age.
 _INSTALL = """
 import importlib, pathlib, sys, tempfile, types
 package = sys.modules["_shipenv"] = types.ModuleType("_shipenv")
 package.__path__ = [tempfile.mkdtemp()]
 for name, source in sources.items():
-    pathlib.Path(package.__path__[0], name + ".py").write_bytes(source)
+    pathlib.Path(package.__path__[0], name).write_bytes(source)
 package.instance = importlib.import_module("_shipenv.shell").Shell(namespace)
 """
 _SHELL = "__import__('_shipenv').instance"
@@ -36,7 +35,9 @@ class RemoteShell:
         self._statements = statements
 
     def install(self) -> None:
-        sources = {name: files(node).joinpath(f"{name}.py").read_bytes() for name in _MODULES}
+        sources = {
+            file.name: file.read_bytes() for file in files(node).iterdir() if file.name.endswith(".py")
+        }
         self._statements.run(f"exec({_INSTALL!a}, {{'sources': {sources!a}, 'namespace': globals()}})")
 
     def call(self, method: str, **arguments: Any) -> Any:
