@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         flags = parse(sys.argv[1:] if arguments is None else arguments, "shipenv")
         workspace = Workspace.current(additions=Additions(state_folder() / "additions.json"))
-        workspace.display = lambda: text_progress(to_stderr=True)
+        workspace.display = lambda: text_progress(to_stderr=True, notes_only=not workspace.settings.progress)
         with workspace.display() as report:
             result = flags.run(flags, Call(workspace, report, in_kernel=False))
         if result is not None:
