@@ -1,4 +1,4 @@
-"""Docker on YARN. No engine runs here: the variables are followed to real containers, and to YARN's parser."""
+"""Docker on YARN. No engine runs here: the variables go to real containers, and to YARN's parser."""
 
 import json
 import random
@@ -136,9 +136,8 @@ def test_mounts_and_images_are_judged_as_the_nodemanager_judges_them(tmp_path):
     yarns = {line: answer.split("\t") for line, answer in zip(lines, output.splitlines(), strict=True)}
 
     assert 20 < sum(map(bool, ours.values())) < len(ours) - 20
-    for text, sent in ours.items():
-        if sent:
-            assert yarns[sent][1:] == sent.split(",")
+    for sent in filter(None, ours.values()):
+        assert yarns[sent][1:] == sent.split(",")
     for text in mounts:
         if parsed := yarns[text][1:]:
             source, target, _ = parsed[0].split(":")
@@ -175,11 +174,13 @@ def test_a_session_runs_the_images_python_and_follows_the_notebooks_modules(kern
     (notebook.cwd / "beside.py").write_text("VALUE = 1")
     (notebook.cwd / "new.txt").write_text("the notebook's")
     notebook.run(
-        f"%load_ext jupyter_shipenv\n%config Shipenv.docker_mounts = {REQUIRED}\n%shipenv add new.txt --as TEXT",
+        f"%load_ext jupyter_shipenv\n%config Shipenv.docker_mounts = {REQUIRED}\n"
+        "%shipenv add new.txt --as TEXT",
         check=True,
     )
     notebook.run(
-        f"%%yarn_submit --docker-image team/base:1 --docker-python {root}/shipenv/python --env 'A={{{{b}}}}%41'\n"
+        f"%%yarn_submit --docker-image team/base:1 --docker-python {root}/shipenv/python "
+        "--env 'A={{b}}%41'\n"
         "def look(_):\n"
         "    import beside, jupyter_shipenv, os, sys\n"
         "    texts = [open(path).read() for path in (os.environ['TEXT'], jupyter_shipenv.path('new.txt'))]\n"

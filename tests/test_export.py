@@ -178,7 +178,7 @@ def test_a_venv_is_pointed_to_what_takes_it(envs, shipenv, tmp_path):
 def test_the_api_replaces_an_archive_that_then_serves_as_an_environment(envs, shipenv, container, tmp_path):
     file = tmp_path / "env.tgz"
     file.write_text("old")
-    code = f"import jupyter_shipenv; jupyter_shipenv.export_to({str(file)!r}, prefix={str(envs.tiny)!r}, force=True)"
+    code = f"from jupyter_shipenv import *; export_to({str(file)!r}, prefix={str(envs.tiny)!r}, force=True)"
     subprocess.run([envs.dev.python, "-c", code], env=shipenv.environ(envs.dev), cwd=shipenv.cwd, check=True)
     packed = json.loads(shipenv("pack", "--json", "--prefix", file, check=True).stdout)
     code = "import ssl; print(ssl.create_default_context().cert_store_stats()['x509_ca'])"

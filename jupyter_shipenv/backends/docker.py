@@ -124,7 +124,7 @@ def _checked_image(image: str) -> str:
     if not _IMAGE.fullmatch(image.strip()):
         raise BadInput(
             f"YARN would refuse the image {image!r}.",
-            cause="It takes [REGISTRY/]NAME[:TAG][@sha256:DIGEST], with the name in lower case, and no scheme.",
+            cause="It takes [REGISTRY/]NAME[:TAG][@sha256:DIGEST], with a lower-case name and no scheme.",
             fix="Write it as: registry.example.com/team/spark:3.5",
         )
     return image.strip()

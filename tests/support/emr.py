@@ -121,7 +121,7 @@ class Nodes(Cluster):
         return {**files, "core-site": {**files["core-site"], **connector}}
 
     def on_primary(self, command, conf=None, variables=None):
-        """Run a command where a step runs: with Spark and the site's settings, and none of the user's files."""
+        """Run a command where a step runs: with the site's Spark, and none of the user's files."""
         jars = f"{self.node_folder}/s3a/*"
         site = {"spark.driver.extraClassPath": jars, "spark.executor.extraClassPath": jars}
         for side in ("spark.executorEnv", "spark.yarn.appMasterEnv"):
