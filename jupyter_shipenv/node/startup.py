@@ -39,9 +39,7 @@ def start(
     ours = os.path.realpath(sys.prefix) == os.path.realpath(os.fsdecode(prefix))
     path = sys.path
     if ours:
-        given = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":") if entry]
-        sparks = [entry for entry in dict.fromkeys(given) if os.fsencode(entry) not in (*wanted, *unwanted)]
-        path = [*sparks, *map(os.fsdecode, wanted)]
+        path = _in_order(os.fsdecode(prefix), list(map(os.fsdecode, wanted)), unwanted)
         sys.meta_path[:] = [*([Finder(first)] if first else []), *sys.meta_path, Finder(last)]
     sys.path[:] = path = [entry for entry in path if os.path.basename(entry) != STARTUP_FOLDER]
     hidden = PathFinder.find_spec("sitecustomize", path)
@@ -54,3 +52,15 @@ def start(
         finally:
             if ours:
                 sys.path[:] = path  # The kernel's already shows what that module does to it.
+
+
+def _in_order(prefix: str, wanted: list[str], unwanted: list[bytes]) -> list[str]:
+    given = dict.fromkeys(
+        os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":") if entry
+    )
+    others = [entry for entry in given if entry not in wanted and os.fsencode(entry) not in unwanted]
+    # The kernel did without what activation adds, so that must shadow nothing.
+    activated = [
+        entry for entry in others if entry.startswith(f"{prefix}/") and "spark" not in entry[len(prefix) :]
+    ]
+    return [*(entry for entry in others if entry not in activated), *wanted, *activated]

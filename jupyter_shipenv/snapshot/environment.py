@@ -84,7 +84,7 @@ class Environment:
             place = root.place + relative_to(path, root.source)
             if real in parts and place != walker.known[real]:
                 walker.add_link(place, os.path.relpath(walker.known[real], os.path.dirname(place)), path)
-            elif not any(within(real, part) and parts[part] is root for part in parts):
+            elif not any(within(real, part) and root in (parts[part], self._user) for part in parts):
                 parts[real], walker.known[real] = root, place
         for real, root in parts.items():
             walker.add(real, walker.known[real], root)

@@ -38,7 +38,8 @@ class Layout:
                 environment.plan["hooks"][hook.place] = paths
         strays = stray_modules() if description["prefix"] == sys.prefix else None
         self.strays = None if strays is None else set(strays.values())
-        modules = self._add_strays(strays or {})
+        mapped = (real_parent(path) for hook in hooks if not hook.is_pth for path in hook.paths)
+        modules = self._add_strays(strays or {}, {path.removesuffix(".py") for path in mapped})
         self.projects.finish()
 
         self.roots: list[Root] = [*environment.roots, *self._data, *self.projects.roots.values()]
@@ -73,14 +74,13 @@ class Layout:
         self.projects.add_path_entry(real, real in configured)
         return place_of_project(real)
 
-    def _add_strays(self, strays: dict[str, str]) -> dict[str, str]:
-        """Return the place of each module that ships only because this process has imported it."""
+    def _add_strays(self, strays: dict[str, str], mapped: set[str]) -> dict[str, str]:
+        """Return the place of each, unless it is the environment's or an editable install maps it."""
         modules = {}
         for name, file in strays.items():
             source = real_parent(file)
-            if self._walker.place_of(source) or place_of_project(source) in self._walker.entries:
-                continue  # Such as those that an editable install's hook finds.
-            if self.projects.add_module(source, any_folder=True):
+            is_mapped = mapped & {source.removesuffix(".py"), source.removesuffix("/__init__.py")}
+            if not (is_mapped or self._walker.place_of(source)) and self.projects.add_module(source, True):
                 modules[name] = place_of_project(source)
         return modules
 

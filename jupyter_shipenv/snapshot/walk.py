@@ -81,8 +81,6 @@ class Walker:
         if _PRIVATE_FOLDERS.intersection(real.split("/")).difference(tree.root.source.split("/")):
             self.held_back[source] = "a link into a private folder"
         elif stat.S_ISDIR(status.st_mode):
-            if place.startswith("env/"):
-                self.known.setdefault(real, place)
             self._folder(real, place, tree._replace(source=real, place=place))
         elif not self._leaves_out(source, place, tree):
             self._file(real, place, status)
@@ -98,6 +96,8 @@ class Walker:
         if why := self._why_it_stays(source, place, tree):
             self.held_back[source] = why
             return
+        if place.startswith("env/") and source == tree.source:
+            self.known.setdefault(source, place)  # Another link to it then stays a link.
         if place.startswith("env/") and self.known.get(source, place) != place:
             return self._link_to_place(place, self.known[source], source)  # Such as a venv inside its base.
         count, is_new = len(self.entries), place not in self._listed
