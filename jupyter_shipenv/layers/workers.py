@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import gc
 import marshal
 import math
 import os
@@ -147,6 +148,7 @@ def _receive(pipe: IO[bytes]) -> tuple[bytes, bytes, int] | None:
 
 
 def serve() -> None:
+    gc.disable()  # It would walk the order's many tuples again and again. Once a layer is enough.
     answers = sys.stdout.buffer
     pending = bytearray()
     sent = 0
@@ -169,3 +171,4 @@ def serve() -> None:
             _send(answers, _DATA, pending, sum(entry[1] for _, entry, _ in order.files))
             _send(answers, _DONE, marshal.dumps(tuple(written)))
         pending.clear()
+        gc.collect()

@@ -22,6 +22,7 @@ _NO_STAMP = (0, 0, 0, 0)
 _KERNEL_FOLDERS = re.compile(r"/(dev(?!/shm/)|proc|sys|run(?!/media/))(/|$)")
 _SYSTEM_FOLDERS = re.compile(r"(/usr)?/(s?bin|lib|lib64|share|etc)(/|$)")
 _NOT_IMPORTED = re.compile(r"env/(?!.*/lib(64)?/py(thon|py))")
+_UP_THEN_DOWN = re.compile(r"((?:\.\./)*)((?:[^./][^/]*/)*)([^./][^/]*)")
 _PRIVATE_FOLDERS = {".git", ".hg", ".svn", ".ssh", ".aws", ".gnupg", ".kube", ".azure", ".docker"}
 
 
@@ -46,6 +47,7 @@ class Walker:
         self.followed: dict[str, str] = {}  # Place -> a link that was replaced by its target.
         self.bytes = 0
         self._listed: set[str] = set()  # Projects may overlap.
+        self._real_folders: dict[str, str] = {}
         self._excludes = excludes
         self._matchers: dict[str, Matcher | None] = {}
         self._home = os.path.realpath(os.path.expanduser("~"))
@@ -173,7 +175,7 @@ class Walker:
         is_to_a_sibling = "/" not in target and target != ".." and not target.startswith(".")
         if is_to_a_sibling or tree.style == "archive":
             return self.add_link(place, target, source)
-        real = os.path.realpath(source)
+        real = self._resolve(source, target)
         if self._ships_with(tree, real):
             steps = os.path.normpath(os.path.join(os.path.dirname(source)[len(tree.source) + 1 :], target))
             if steps.startswith(("/", "..")):
@@ -189,6 +191,17 @@ class Walker:
         if leads_up or is_the_nodes or not os.path.exists(real):
             return self.add_link(place, target, source)
         self._follow(source, place, tree._replace(followed=followed))
+
+    def _resolve(self, source: str, target: str) -> str:
+        """`realpath` of a link in a real folder. Thousands may point into the same few folders."""
+        steps = _UP_THEN_DOWN.fullmatch(target)
+        if not steps:
+            return os.path.realpath(source)
+        folder = source.rsplit("/", len(steps[1]) // 3 + 1)[0] + "/" + steps[2]
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.realpath(folder).rstrip("/")
+        path = f"{self._real_folders[folder]}/{steps[3]}"
+        return os.path.realpath(path) if os.path.islink(path) else path
 
     def _ships_with(self, tree: _Tree, real: str) -> bool:
         if not within(real, tree.source):
