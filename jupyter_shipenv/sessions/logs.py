@@ -39,10 +39,14 @@ def show_logs(
 
     if session and session.route.kind == "local" and reference in (None, own_id):
         return with_driver(f"{own_id} runs on local Spark.")
+    installation = find_installation()
+    livy = getattr(session, "application", None)
+    if livy and not installation.hadoop_conf_dirs and reference in (None, own_id):
+        return (
+            f"{own_id} runs through Livy, which has no containers' logs.{_section('Livy', livy.log(), lines)}"
+        )
     user = user or (route.job.proxy_user if route else None)
-    yarn = yarn_api.connect(
-        find_installation(), workspace.settings, user=user, conf=route.conf if route else None
-    )
+    yarn = yarn_api.connect(installation, workspace.settings, user=user, conf=route.conf if route else None)
     named = list(_ID.finditer(reference or _latest(yarn, own_id)))
     if not named:
         raise yarn_api.not_an_id(reference or "")
