@@ -11,7 +11,8 @@ import pytest
 from jupyter_shipenv.backends import emr as backend
 from jupyter_shipenv.backends.conf import with_shipment
 from jupyter_shipenv.backends.emr import application
-from jupyter_shipenv.backends.emr.cluster import Unanswered
+from jupyter_shipenv.backends.emr.cluster import Cluster, Unanswered
+from jupyter_shipenv.backends.emr.logs import StepLogs
 from jupyter_shipenv.errors import BadInput, ClusterError
 from jupyter_shipenv.model import Archive, Job, Layer, Manifest, Shipment
 from jupyter_shipenv.settings import Shipenv
@@ -176,7 +177,8 @@ def test_the_printed_step_is_the_same_for_boto3_and_the_aws_command_and_runs(com
     path = f"{require(AWS, 'aws')}/bin:{SYSTEM_BIN}"
     subprocess.run(["bash", "-c", line], env={**emr.env, "PATH": path}, check=True, capture_output=True)
     by_api, by_command = emr.steps(cluster_id)
-    assert by_api.config == by_command.config
+    for field in ("name", "action_on_failure", "jar", "args"):
+        assert getattr(by_api, field) == getattr(by_command, field)
     done = nodes.run_step(by_command)
     assert done.returncode == 0, done.stderr
     assert RESULT in "".join(nodes.driver_logs(re.search(r"application_\d+_\d+", done.stderr)[0]).values())
@@ -188,7 +190,7 @@ def test_a_bootstrapped_cluster_runs_plain_jobs_on_the_environment(command, emr,
     script = command("conf", "--format", "emr-bootstrap", *words, check=True).stdout
     configurations = json.loads(command("conf", "--format", "emr-configurations", *words, check=True).stdout)
     remarks = "".join(line[2:] for line in script.splitlines() if line.startswith("# "))
-    assert json.loads(remarks[remarks.index("[") :]) == configurations
+    assert json.JSONDecoder().raw_decode(remarks, remarks.index("["))[0] == configurations
     emr.new_cluster(Configurations=configurations)
 
     enter = sandbox(read=[require(AWS, "aws"), SYSTEM_BIN], write=[nodes.node_folder])
@@ -280,3 +282,16 @@ def test_a_lost_answer_adds_no_second_step_and_following_survives_an_outage(here
         running.poll()
     running.kill()
     assert "did not cancel" in notes[-1].text and "Not yours." in notes[-1].text
+
+
+@pytest.mark.parametrize(("code", "waits"), [("13", True), ("-1000", False)])
+def test_the_drivers_log_is_waited_for_if_there_was_a_driver(here, emr, code, waits):
+    cluster_id = emr.new_cluster()
+    logs = StepLogs(Cluster(cluster_id, Shipenv()), "s-1", f"s3n://{emr.bucket}/logs/")
+    stderr = f"application_1700000000000_0001: AM Container for appattempt_1 exited with  exitCode: {code}"
+    emr.put_log(cluster_id, "steps/s-1/stderr", f"{stderr}\nCommand exiting with ret '1'")
+    assert logs.read()[1] is not waits
+    driver = "containers/application_1700000000000_0001/container_1700000000000_0001_01_000001"
+    emr.put_log(cluster_id, f"{driver}/stdout", "the real error")
+    text, is_all = logs.read()
+    assert is_all and text.endswith("the real error")

@@ -1,6 +1,7 @@
 """What stands in for EMR: moto for its API, and HDFS and YARN with Apache's S3 connector for its nodes."""
 
 import gzip
+import logging
 import re
 import shutil
 import subprocess
@@ -37,6 +38,7 @@ class Emr:
 
     def __init__(self, s3):
         ElasticMapReduceResponse.cancel_steps = _cancel_steps
+        logging.getLogger("werkzeug").setLevel(logging.ERROR)
         server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
         server.start()
         on_exit(server.stop)
