@@ -154,7 +154,7 @@ class ShipenvMagics(Magics):
             self.keeper.after_cell()
             self.idle.cell_ends()
 
-    @context_matcher(identifier="shipenv")
+    @context_matcher(identifier="shipenv")  # type: ignore[untyped-decorator]
     def complete(self, context: CompletionContext) -> Any:
         choices = None
         if found := _MAGIC_LINE.fullmatch(context.text_until_cursor):

@@ -18,6 +18,13 @@ from .progress import Progress, readable, size
 from .sidebar_view import Activity, Message, Reply, describe, unused
 
 MIME = "application/vnd.shipenv.sidebar+json"
+_DOING = {
+    "refresh": "Looking for changes",
+    "pack": "Packing",
+    "sync": "Syncing",
+    "stop": "Stopping the session",
+    "logs": "Reading the logs",
+}
 Send = Callable[[Reply], None]
 
 
@@ -25,6 +32,8 @@ def serve(action: str, argument: str = "") -> None:
     """Do what a button says, and send the view. ``look`` only sends it; ``refresh`` reads every file first."""
     shell: Any = get_ipython()
     send = partial(_send, shell.display_pub)
+    if action in _DOING:
+        send({"activity": {"label": _DOING[action], "fraction": None, "detail": ""}})
     is_action = action not in ("look", "refresh")
     if is_action and not loaded(shell):
         shell.extension_manager.load_extension("jupyter_shipenv")
@@ -33,7 +42,7 @@ def serve(action: str, argument: str = "") -> None:
         if magics and is_action:
             _act(magics, action, argument, send)
     finally:
-        with suppress(KeyboardInterrupt):  # Meant for the action, which has ended.
+        with suppress(KeyboardInterrupt):  # Cancel leaves the old view.
             view = describe(magics, thorough=action == "refresh") if magics else unused()
             send({"view": view})
 

@@ -93,9 +93,12 @@ def describe(magics: ShipenvMagics, *, thorough: bool) -> View:
             view["sections"] = []
             sections["Environment"] = [
                 _environment(state.prefix, ", ".join(shipment_facts(shipment)[2:])),
-                {"label": f"Shipment {shipment.id}", "aside": ROUTES[state.route], "detail": state.store},
+                {
+                    "label": f"Shipment {shipment.id}",
+                    "detail": f"For {ROUTES[state.route]}, in {state.store}",
+                },
             ]
-            sections["Changed since"] = _changes(workspace, shipment, thorough)
+            sections["Changes"] = _changes(workspace, shipment, thorough)
         own = magics.screen.seen(state.application) if state and state.application else None
         sections["Session"] = [_application(own)] if own else []
         others = [item for item in magics.screen.applications.values() if not own or item.id != own.id]
@@ -124,7 +127,7 @@ def _actions(*, has_session: bool, can_move: bool) -> list[Action]:
 
 
 def _changes(workspace: Workspace, shipment: Shipment, thorough: bool) -> list[Row]:
-    nothing: list[Row] = [{"detail": "Nothing has changed."}]
+    nothing: list[Row] = [{"detail": "None since it was shipped."}]
     is_behind = workspace.shipment and workspace.shipment.id != shipment.id
     if not (thorough or is_behind or workspace.may_have_changed()):
         return nothing if workspace.is_latest(shipment) else [{"detail": "Refresh to compare."}]
