@@ -73,6 +73,13 @@ def test_repeats_are_dropped_and_late_links_are_not():
     assert printed(events) == "Hello.\napp_1: ACCEPTED\n  YARN: http://rm/1\n"
 
 
+def test_yarns_links_outlast_the_drivers():
+    progress, links = Progress(), {"YARN": "http://rm/app", "Spark": "http://rm/proxy"}
+    progress.take(ApplicationStatus("app_1", "ACCEPTED", links=links))
+    progress.take(ApplicationStatus("app_1", "RUNNING", links={"Spark": "http://pod:4040"}))
+    assert progress.application == ApplicationStatus("app_1", "RUNNING", links=links)
+
+
 def test_without_progress_only_notes_are_printed():
     events = [Phase("Scan"), Phase("Scan", 1), Note("Careful.", warning=True), shipment_with()]
     assert printed(events, notes_only=True) == "Warning: Careful.\n"

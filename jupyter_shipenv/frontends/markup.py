@@ -82,7 +82,7 @@ def shipment_section(shipment: Shipment, *, expanded: bool) -> str:
     held_back = _list(f"{escape(path)}: {_dim(why)}" for path, why in manifest.held_back.items())
     return _part(
         f'<div class="shipenv-line"><b>Shipment <code>{escape(shipment.id)}</code></b> '
-        f"{_dim(' · '.join(shipment_facts(shipment)))}</div>",
+        f"{_dim(' · '.join(shipment_facts(shipment)[:-1]))}</div>",
         _space(manifest),
         _details(f"Aliases ({len(added) + len(layers)})", table, is_open=is_open),
         _details(f"Packages ({len(manifest.packages)})", _packages(manifest)),

@@ -106,8 +106,11 @@ class Progress:
 
 
 def updated(old: ApplicationStatus | None, new: ApplicationStatus) -> ApplicationStatus:
-    """YARN and the driver each know only some of an application's links."""
-    return replace(new, links={**old.links, **new.links}) if old and old.id == new.id else new
+    """YARN and the driver each know some of the links. YARN's win: the driver would only redirect to them."""
+    if not old or old.id != new.id:
+        return new
+    is_second_hand = "YARN" in old.links and "YARN" not in new.links
+    return replace(new, links={**old.links, **new.links, **(old.links if is_second_hand else {})})
 
 
 def as_reused(shipment: Shipment) -> Shipment:
