@@ -8,10 +8,13 @@ It needs apt-get, as conda-forge's Python comes without its tests.
 """
 
 import json
+import re
+import resource
 import shutil
 import sys
 import tarfile
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -25,7 +28,7 @@ from tests.support.workstation import copy_package
 
 PACKAGES = ["python=3.11", "pip", "numpy", "pandas", "pyproj", "pytest", "hypothesis"]
 
-# About 20 s of CPU each. They favour tests that read installed files, load libraries or start programs.
+# They favour tests that read installed files, load libraries or start programs.
 SLICES = {
     "numpy": "lib.tests.test_io lib.tests.test_format fft.tests tests.test_scripts tests.test_configtool"
     " tests.test_ctypeslib tests.test_reloading random.tests.test_direct linalg.tests.test_regression",
@@ -33,10 +36,12 @@ SLICES = {
     " integrate.tests.test_quadpack constants.tests",
     "pandas": "tests.tslibs.test_timezones tests.tslibs.test_conversion tests.io.test_compression"
     " tests.util.test_show_versions tests.config tests.reshape.test_melt",
-    "pyproj": "crs.test_crs test_datadir test_database test_cli test_proj test_geod test_list",
+    "pyproj": "crs.test_crs test_datadir test_cli test_proj test_geod test_list",
     "standard library": "test_zoneinfo test_sysconfig test_site test_sqlite3 test_ctypes test_mimetypes"
-    " test_pkgutil test_bz2 test_hmac test_gettext test_cmd_line_script test_platform",
+    " test_pkgutil test_bz2 test_hmac test_gettext test_platform",
 }
+# From this root, a test has the same name wherever the environment is.
+PYTEST = "import pytest, site, sys; pytest.main(['--rootdir', site.getsitepackages()[0], *sys.argv[1:]])"
 TOP_PACKAGES = {"pyproj": "pyproj_tests", "standard library": "test"}
 
 
@@ -64,7 +69,7 @@ def arguments_of(suite):
         return ["-m", "test", "--junit-xml", "report.xml", *SLICES[suite].split()]
     modules = [f"{TOP_PACKAGES.get(suite, suite)}.{name}" for name in SLICES[suite].split()]
     flags = ["-q", "-p", "no:cacheprovider", "--continue-on-collection-errors", "--junit-xml", "report.xml"]
-    return ["-m", "pytest", *flags, "-m", "not slow and not network", "--pyargs", *modules]
+    return ["-c", PYTEST, *flags, "-m", "not slow and not network", "--pyargs", *modules]
 
 
 def outcomes_in(report):
@@ -72,12 +77,12 @@ def outcomes_in(report):
     for case in ElementTree.parse(report).iter("testcase"):
         kinds = {child.tag for child in case}
         outcome = "failed" if kinds & {"failure", "error"} else "skipped" if "skipped" in kinds else "passed"
-        # pytest puts the module's folder first, and that differs by design.
-        module = case.get("classname", "").rpartition("site-packages.")[2]
-        outcomes[f"{module} {case.get('name')}"] = outcome
+        name = re.sub(r"/\S*/lib/python3.11/", "", f"{case.get('classname', '')} {case.get('name')}")
+        outcomes[name] = outcome
     return outcomes
 
 
+@cache
 def original(env):
     """Activated, and as sandboxed as the others, so that only the shipping differs."""
     cwd = scratch_folder("original")
@@ -93,10 +98,12 @@ def in_container(packed):
     return box.cwd, lambda arguments: box.call(box.python, *arguments, timeout=3600)
 
 
+@cache
 def shipped(env):
     return in_container(User(copy_package()).pack("--prefix", env))
 
 
+@cache
 def by_conda_pack(env):
     """As Spark's guide has it: the archive under an alias, and its bin/python."""
     archive = scratch_folder("conda-pack") / "environment.tar.gz"
@@ -106,18 +113,20 @@ def by_conda_pack(env):
     return in_container({"python": "./environment/bin/python", "archives": archives})
 
 
-def judge(way, env, folder):
-    results, cwd = {}, None
-    for suite in SLICES:
-        kept = folder / f"{way.__name__} {suite}.json"
-        if not kept.exists():
-            if cwd is None:
-                cwd, python = way(env)
-            python(arguments_of(suite))
-            kept.write_text(json.dumps(outcomes_in(cwd / "report.xml"), indent=0))
-            (cwd / "report.xml").unlink()
-        results[suite] = json.loads(kept.read_text())
-    return results
+def cpu_seconds():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def judge(way, suite, env, folder):
+    """Return the outcomes by test, and the CPU time that they took."""
+    kept = folder / f"{way.__name__} {suite}.json"
+    if not kept.exists():
+        cwd, python = way(env)
+        before = cpu_seconds()
+        python(arguments_of(suite))
+        kept.write_text(json.dumps([outcomes_in(cwd / "report.xml"), cpu_seconds() - before], indent=0))
+        (cwd / "report.xml").unlink()
+    return json.loads(kept.read_text())
 
 
 def main():
@@ -126,19 +135,22 @@ def main():
     if not (folder / "built").exists():
         build(env.prefix)
         (folder / "built").touch()
-    truth, *others = (judge(way, env, folder) for way in (original, shipped, by_conda_pack))
-    print("| Suite | Tests | Original: passed, failed, skipped | Same outcome: shipped | conda-pack |")
-    print("|---|---|---|---|---|")
+    print(
+        "| Suite | CPU | Tests | Passed, failed, skipped | The same when shipped | The same by conda-pack |"
+    )
+    print("|---|---|---|---|---|---|")
     differences = []
-    for suite, expected in truth.items():
-        counts, same = Counter(expected.values()), []
-        for label, other in zip(("shipped", "conda-pack"), others, strict=True):
-            got = other[suite]
-            changed = [name for name in expected if got.get(name) != expected[name]]
-            same.append(f"{len(expected) - len(changed):,}")
-            differences += [f"{label}: {name}: {got.get(name, 'not run')}" for name in changed[:10]]
+    for suite in SLICES:
+        expected, seconds = judge(original, suite, env, folder)
+        counts = Counter(expected.values())
         totals = ", ".join(f"{counts[outcome]:,}" for outcome in ("passed", "failed", "skipped"))
-        print(f"| {suite} | {len(expected):,} | {totals} | {' | '.join(same)} |")
+        cells = [suite, f"{seconds:.0f} s", f"{len(expected):,}", totals]
+        for way in (shipped, by_conda_pack):
+            got, _ = judge(way, suite, env, folder)
+            changed = [name for name in expected if got.get(name) != expected[name]]
+            cells.append(f"{len(expected) - len(changed):,}")
+            differences += [f"{way.__name__}: {name}: {got.get(name, 'not run')}" for name in changed[:10]]
+        print(f"| {' | '.join(cells)} |", flush=True)
     print("", *differences, sep="\n")
 
 

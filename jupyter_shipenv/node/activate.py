@@ -43,6 +43,9 @@ def activation_script(plan: EnvPlan, locate: Callable[[str], str], log: str, hom
     if plan["conda"]:
         prefix = locate(plan["conda"])
         variables.update(_conda_variables(prefix))
+        for old, place in plan["old_paths"].items():
+            if not old.isascii():  # JSON spells it with escapes, so the assembly has missed it.
+                variables = {name: value.replace(old, locate(place)) for name, value in variables.items()}
         scripts += sorted(glob.glob(f"{glob.escape(prefix)}/etc/conda/activate.d/*.sh"))
     if plan["venv"]:
         variables["VIRTUAL_ENV"] = locate(plan["venv"])

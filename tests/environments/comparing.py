@@ -18,7 +18,7 @@ def ask(cases):
     import ast, hashlib, importlib, json, os, pathlib, shutil, subprocess, sys, sysconfig
 
     def output(*command, **options):
-        done = subprocess.run(command, capture_output=True, text=True, **options)
+        done = subprocess.run(command, capture_output=True, errors="surrogateescape", **options)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 

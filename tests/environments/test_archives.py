@@ -31,7 +31,8 @@ def by_conda_pack(env, envs):
 def by_zip(env, envs):
     # zip follows links, and these two would more than double its work.
     flags = ("-x", "*/lib/python3.1/*", "*/terminfo/*")
-    run("zip", "-q", "-1", "-r", "nltk_env.zip", env.prefix.name, *flags, cwd=env.prefix.parent)
+    program = envs.create(env.prefix.with_name("tools"), "zip").prefix / "bin/zip"
+    run(program, "-q", "-1", "-r", "nltk_env.zip", env.prefix.name, *flags, cwd=env.prefix.parent)
     return env.prefix.with_name("nltk_env.zip"), f"{env.prefix.name}/bin/python"
 
 

@@ -15,12 +15,13 @@ TOKEN = "hf_" + "Qz7" * 12
 MODEL = "Xenova/all-MiniLM-L6-v2"
 MODEL_FILES = ["tokenizer.json", "onnx/model_quantized.onnx"]
 EMBED = f"""
-    import numpy, onnxruntime, tokenizers
+    import numpy, onnxruntime
     from huggingface_hub import hf_hub_download
 
     words, weights = (hf_hub_download({MODEL!r}, name, local_files_only=True) for name in {MODEL_FILES})
-    text = tokenizers.Tokenizer.from_file(words).encode("It runs on the executors.")
-    given = dict(input_ids=text.ids, attention_mask=text.attention_mask, token_type_ids=text.type_ids)
+    vocabulary = json.loads(pathlib.Path(words).read_bytes())["model"]["vocab"]
+    ids = [vocabulary[word] for word in "[CLS] it runs on every node [SEP]".split()]
+    given = dict(input_ids=ids, attention_mask=[1] * len(ids), token_type_ids=[0] * len(ids))
     arrays = {{name: numpy.array([values]) for name, values in given.items()}}
     onnxruntime.InferenceSession(weights).run(None, arrays)[0][0, 0].round(4).tolist()
 """
@@ -43,7 +44,7 @@ def test_geo_passes_the_nine_checks_and_matplotlib_gets_a_home(geo, container, h
 def test_a_model_loads_offline_and_the_token_stays_behind(envs, user, container):
     env = Environment(user.home / "venv")
     run(envs.tiny.python, "-B", "-m", "venv", "--without-pip", env)
-    uv_install(env.python, "onnxruntime", "huggingface_hub", "tokenizers", "numba")
+    uv_install(env.python, "onnxruntime", "huggingface_hub", "numba")
     hub = {name: value for name, value in os.environ.items() if name.startswith("HF_HUB_")}
     download = f"import huggingface_hub as h; [h.hf_hub_download({MODEL!r}, name) for name in {MODEL_FILES}]"
     user.run(env.python, "-c", download, env=env, variables=hub)

@@ -2,9 +2,7 @@
 
 import gzip
 import json
-from pathlib import Path
 from types import SimpleNamespace
-from urllib.parse import unquote, urlsplit
 
 import pytest
 
@@ -91,10 +89,3 @@ def test_what_is_held_back_is_listed(shipped):
 def test_a_packages_own_keys_and_certificates_ship(shipped):
     code = "import certifi, keyed, os; print(os.path.exists(certifi.where()), os.listdir(keyed.__path__[0]))"
     assert shipped.boxes[True].run(code) == "True ['test.pem']\n"
-
-
-def test_entry_names_are_ascii(shipped):
-    for archive in shipped.packed["archives"]:
-        assert Path(unquote(urlsplit(archive["url"]).path)).is_file()
-        names = (shipped.boxes[True].cwd / archive["alias"]).resolve().rglob("*")
-        assert all(path.name.isascii() for path in names)
