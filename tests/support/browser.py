@@ -69,6 +69,8 @@ class Lab(JupyterUser):
         shutil.copytree(CHECKOUT / "labextension/prebuilt", self.data / "labextensions/jupyter-shipenv")
         for name, values in _SETTINGS.items():
             _write_json(self.home / f".jupyter/lab/user-settings/{name}.jupyterlab-settings", values)
+        exposed = {"JupyterNotebookApp": {"expose_app_in_browser": True}}
+        _write_json(self.home / ".jupyter/jupyter_server_config.json", exposed)
         port, self.token = free_port(), secrets.token_hex()
         self.url = f"http://127.0.0.1:{port}"
         command = [
