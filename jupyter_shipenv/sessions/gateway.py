@@ -42,7 +42,9 @@ class Gateway:
     @classmethod
     def for_route(cls, route: Route) -> Gateway:
         """Return a JVM that has, or is about to have, the route's settings. No context may be running."""
-        conf = {key: value for key, value in route.conf.items() if key != "spark.app.name"} | {
+        # The bar would go to the log, and bury its real lines.
+        conf = {"spark.ui.showConsoleProgress": "false"}
+        conf |= {key: value for key, value in route.conf.items() if key != "spark.app.name"} | {
             DEPLOY_MODE: "client"
         }
         ours = ("SHIPENV_", "PYSPARK_")
