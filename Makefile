@@ -2,7 +2,7 @@
 include dev/setup.mk
 
 .DEFAULT_GOAL := test
-.PHONY: test quick lint demo cluster labextension livy-sessions
+.PHONY: benchmarks test quick lint demo cluster labextension livy-sessions
 
 RUN := PATH="$(ENVS)/dev/bin:$$PATH" PYTHONPATH="$(CURDIR)"
 
@@ -23,6 +23,9 @@ labextension: node
 
 demo: env-dev env-small tools spark3
 	$(RUN) python -m tests.support demo examples/demo.py
+
+benchmarks: setup env-ds
+	$(RUN) python -m benchmarks $(ARGS)
 
 cluster: env-dev tools spark3 spark4 hadoop
 	$(RUN) python -m tests.support cluster $(ARGS)
