@@ -21,7 +21,7 @@ from .rules import some_of
 
 # The first Spark that refuses an older Python, and the first that works with a newer one.
 _OLDEST_PYTHON = {(4, 1): (3, 10), (4, 0): (3, 9), (3, 5): (3, 8)}
-_OLDEST_SPARK = {(3, 14): (4, 1), (3, 11): (3, 4)}
+_OLDEST_SPARK = {(3, 14): (4, 0), (3, 11): (3, 4)}
 _ASK_NODES_SECONDS = 0.4
 
 

@@ -96,7 +96,7 @@ def _describe(yarn: yarn_api.Yarn, logs: Logs, lines: int) -> list[str]:
         )
     parts += (f"\n{problem}" for problem in logs.problems)
     if logs.report and not (logs.files or logs.problems):
-        parts.append("\nIt has had no container, so it has no logs.")
+        parts.append("\nYARN lists no container of it, so there are no logs to read.")
     if logs.unread:
         parts.append(f"\nOther containers: {len(logs.unread)}. For one: %shipenv logs {logs.unread[0]}")
     return [traces.printable(part) for part in parts if part]

@@ -63,9 +63,10 @@ def read_logs(
     for name, host in _PLACED.findall(clues):
         if application_id.removeprefix("application") + "_" in name:
             known.setdefault(name, Container(name, host))
-    if reader.is_aggregated:
+    is_unmanaged = logs.report and not logs.report.has_master  # Then no log here names the containers.
+    if reader.is_aggregated or (is_unmanaged and reader.is_aggregating()):
         for name, node in sorted(reader.aggregated().items()):
-            is_master = not masters and name.endswith("_000001")
+            is_master = not (masters or is_unmanaged) and name.endswith("_000001")
             known.setdefault(name, Container(name, node.partition("_")[0].partition(":")[0], "", is_master))
     failed = [first or second for first, second in _FAILED.findall(clues)]
     if lost := _LOST_TASK.search(hint):
@@ -143,16 +144,16 @@ class _Reader:
                 continue
             # A part may be missing because the node is just removing them all.
             files = _parse(container, answers, self.tail)
-            if len(files) == len(LOG_NAMES) or (files and not self._is_aggregating()):
+            if len(files) == len(LOG_NAMES) or (files and not self.is_aggregating()):
                 return files
         return problem
 
-    def _is_aggregating(self) -> bool:
+    def is_aggregating(self) -> bool:
         report = self.logs.report
         return report is None or (not report.is_active and report.aggregation != "DISABLED")
 
     def _from_aggregate(self, container: Container) -> list[LogFile] | None:
-        if not self._is_aggregating() or container.id not in self.aggregated():
+        if not self.is_aggregating() or container.id not in self.aggregated():
             return None
         from .aggregated import read_files
 
