@@ -62,9 +62,12 @@ def test_every_kind_of_function_follows_install_upgrade_and_uninstall(notebook):
     assert notebook.value("cached.collect() == first")
 
 
-def test_conda_install_arrives(notebook):
+def test_conda_install_and_an_edit_to_it_arrive(notebook):
     notebook.env.conda("install", "--freeze-installed", "--no-deps", "toolz")
     assert on_executor(notebook, "m('toolz').first([7])") == 7
+    with (notebook.env.site_packages / "toolz/__init__.py").open("a") as module:
+        module.write("PATCHED = True\n")
+    assert on_executor(notebook, "m('toolz').PATCHED")
 
 
 def test_edit_arrives_without_assembling_the_prefix_again(notebook):

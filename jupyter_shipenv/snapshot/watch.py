@@ -63,13 +63,19 @@ class Watch:
 
 
 def watch_over(layout: Layout, walker: Walker, stamps: Mapping[str, Stamp | None], since_ns: int) -> Watch:
-    """Watch `stamps`, all project code, and as much of the additions as is quick."""
+    """Watch `stamps`, all project code, and as much else as is quick."""
     inside = _projects_in_the_environment(layout, walker)
     groups: dict[str, list[RawEntry]] = {"code": [], "data": [], "env/": []}
+    modules = []
     for place, entry in walker.entries.items():
         if place[0] != "e" or place.startswith(inside):
             groups[place[:4]].append(entry)
+        elif place[-3:] == ".py":
+            modules.append(entry)
+    # Of the installed modules, those installed or edited last are the likeliest to be edited next.
+    modules.sort(key=lambda entry: entry[3][1])
     entries = groups["code"] + groups["data"][:_MOST_WATCHED] + groups["env/"][:_MOST_WATCHED]
+    entries += modules[-_MOST_WATCHED:]
     projects = layout.projects
     might_appear = [f"{folder}/__init__.py" for folder in (*projects.unshipped, *projects.shadowed)]
     might_appear += (entry for entry in layout.sys_path if not os.path.exists(entry))
