@@ -29,7 +29,7 @@ Send = Callable[[Reply], None]
 
 
 def serve(action: str, argument: str = "") -> None:
-    """Do what a button says, and send the view. ``look`` only sends it; ``refresh`` reads every file first."""
+    """Do what a button says, and send the view. ``look`` only sends it; ``refresh`` scans first."""
     shell: Any = get_ipython()
     send = partial(_send, shell.display_pub)
     if action in _DOING:
