@@ -9,7 +9,6 @@ It needs apt-get, as conda-forge's Python comes without its tests.
 
 import json
 import re
-import resource
 import shutil
 import sys
 import tarfile
@@ -86,11 +85,12 @@ def outcomes_in(report):
 def original(env):
     """Activated, and as sandboxed as the others, so that only the shipping differs."""
     cwd = scratch_folder("original")
-    activate = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done; exec "$@"'
+    activate = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done'
+    timed = 'TIMEFORMAT="%U %S"; { time "$@" >log 2>&1; } 2>cpu; true'
     variables = [f"CONDA_PREFIX={env}", f"PATH={env}/bin:{SYSTEM_BIN}", f"HOME={cwd}"]
     enter = sandbox(read=[SYSTEM_BIN, env.prefix], write=[cwd], cwd=cwd)
-    start = [*enter, "env", "-i", *variables, "bash", "-c", f"{activate} >log 2>&1", "bash", env.python]
-    return cwd, lambda arguments: run("bash", "-c", '"$@" || true', "bash", *start, *arguments)
+    start = [*enter, "env", "-i", *variables, "bash", "-c", f"{activate}; {timed}", "bash", env.python]
+    return cwd, lambda arguments: run(*start, *arguments)
 
 
 def in_container(packed):
@@ -113,18 +113,14 @@ def by_conda_pack(env):
     return in_container({"python": "./environment/bin/python", "archives": archives})
 
 
-def cpu_seconds():
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
 def judge(way, suite, env, folder):
-    """Return the outcomes by test, and the CPU time that they took."""
+    """Return the outcomes by test, and the CPU time that they took in the original."""
     kept = folder / f"{way.__name__} {suite}.json"
     if not kept.exists():
         cwd, python = way(env)
-        before = cpu_seconds()
         python(arguments_of(suite))
-        kept.write_text(json.dumps([outcomes_in(cwd / "report.xml"), cpu_seconds() - before], indent=0))
+        seconds = sum(map(float, (cwd / "cpu").read_text().split())) if way is original else None
+        kept.write_text(json.dumps([outcomes_in(cwd / "report.xml"), seconds], indent=0))
         (cwd / "report.xml").unlink()
     return json.loads(kept.read_text())
 

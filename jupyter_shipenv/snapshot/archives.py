@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from ..cache import Cache
 from ..errors import BadInput
@@ -76,8 +76,9 @@ def _reading(archive: Path) -> Iterator[None]:
 
     from isal import isal_zlib
 
-    damaged: tuple[type[Exception], ...] = (EOFError, RuntimeError, ValueError, OverflowError)
-    damaged += (OSError, tarfile.TarError, zipfile.BadZipFile, zlib.error, isal_zlib.error, lzma.LZMAError)
+    # isal's stubs declare its error as an instance.
+    damaged: tuple[Any, ...] = (isal_zlib.error, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+    damaged += (lzma.LZMAError, OSError, EOFError, RuntimeError, ValueError, OverflowError)
     try:
         yield
     except damaged as error:
