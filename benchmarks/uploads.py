@@ -33,9 +33,10 @@ _OPEN = "store = open_store(target, Shipenv()); store.prepare()"
 _IMPORTS = "from jupyter_shipenv.settings import Shipenv; from jupyter_shipenv.stores import open_store\n"
 _SEND = """
 def send(path):
-    with open(path, "rb") as file, store.upload("layers") as upload:
-        while piece := file.read(1 << 20):
-            upload.write(piece)
+    with open(path, "rb", buffering=0) as file, store.upload("layers") as upload:
+        piece = memoryview(bytearray(1 << 18))  # One buffer, as a copying program has.
+        while size := file.readinto(piece):
+            upload.write(piece[:size])
         upload.commit(os.path.basename(path))
 """
 
