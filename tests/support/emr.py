@@ -15,7 +15,7 @@ from moto.emr.responses import ElasticMapReduceResponse
 from moto.server import ThreadedMotoServer
 
 from .cluster import Cluster
-from .daemons import http, wait_until
+from .daemons import wait_until
 from .lifetime import on_exit, scratch_folder
 from .paths import DEV, SYSTEM_BIN, TOOLS, require
 from .sandbox import sandbox
@@ -167,12 +167,12 @@ class Nodes(Cluster):
     def driver_logs(self, application):
         """``CONTAINER/FILE`` -> text."""
         container = f"container_{application.removeprefix('application_')}_01_000001"
-        node = f"http://localhost:{self.ports['yarn.nodemanager.webapp.address']}/ws/v1/node"
         wait_until(lambda: self.application(application)["logAggregationStatus"] == "SUCCEEDED", "its logs")
-        return {
-            f"{container}/{name}": http.get(f"{node}/containers/{container}/logs/{name}", timeout=120).text
-            for name in ("stdout", "stderr")
-        }
+        words = ["-applicationId", application, "-containerId", container]
+        done = self.hadoop("yarn.client.cli.LogsCLI", *words)
+        files = re.findall(r"(?ms)^LogContents:\n(.*?)^End of LogType:(\S+)$", done.stdout)
+        assert files, done.stdout + done.stderr
+        return {f"{container}/{name}": text for text, name in files}
 
 
 def _connector():
