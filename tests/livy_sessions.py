@@ -159,7 +159,7 @@ def test_text_job_and_sparkmagic(kernel, cluster, envs, url):
     install(env, "fresh", 1)
     assert "1 1" in pod.run("%%spark" + ON_BOTH.format(module="fresh")).text
     pod.run("%%spark -c sql -o answer -q\nselect 6 * 7 as n", check=True)
-    assert pod.value("answer.n.tolist()") == [42]
+    assert pod.run("answer.n.tolist()").text == "[42]"
 
     (application,) = running(cluster, pod)
     assert "goodbye" in remote(pod, "sc.stop()\nprint('goodbye')").stdout

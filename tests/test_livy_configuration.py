@@ -147,3 +147,10 @@ def test_number_that_a_restarted_livy_has_given_away_is_left_alone(configure, se
     assert application.poll().failed
     application.kill()
     assert {method for method, _, _ in server.requests} == {"GET"}
+
+
+def test_ordinary_kernel_with_sparkmagic_is_not_taken_for_its_wrapper(kernel, envs, tmp_path):
+    notebook = kernel(env=envs.dev)
+    notebook.run("%load_ext sparkmagic.magics\n%load_ext jupyter_shipenv", check=True)
+    notebook.run(f"%shipenv pack --livy http://livy -p {envs.tiny.prefix} --store {tmp_path}", check=True)
+    assert notebook.run("6 * 7").text == "42"

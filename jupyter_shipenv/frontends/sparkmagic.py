@@ -28,8 +28,8 @@ def share_session(shell: Any, workspace: Workspace) -> None:
     registry = shell.magics_manager.registry
     if magics := registry.get("RemoteSparkMagics"):
         _register(magics, NAME, workspace)
-    wrapper = registry.get("KernelMagics")
-    if wrapper and workspace.route and workspace.route.kind == "livy":
+    wrapper = registry.get("KernelMagics")  # ipykernel has magics of the same name.
+    if hasattr(wrapper, "spark_controller") and workspace.route and workspace.route.kind == "livy":
         _take_over_starts(wrapper, workspace, workspace.route.job.livy)
         if not _register(wrapper, wrapper.session_name, workspace):
             print(_STARTED_WITHOUT, file=sys.stderr, flush=True)
