@@ -5,12 +5,14 @@ include dev/setup.mk
 .PHONY: benchmarks test quick lint demo cluster labextension livy-sessions
 
 RUN := PATH="$(ENVS)/dev/bin:$$PATH" PYTHONPATH="$(CURDIR)"
+# Tests spend much of their time waiting for YARN. Each process has a cluster of its own.
+PARALLEL ?= -n 2 --dist loadfile
 
 test: setup lint
-	$(RUN) pytest $(ARGS)
+	$(RUN) pytest $(PARALLEL) $(ARGS)
 
 quick: env-dev env-tiny env-py38 tools compiler
-	$(RUN) pytest -m "not slow" $(ARGS)
+	$(RUN) pytest $(PARALLEL) -m "not slow" $(ARGS)
 
 lint: env-dev
 	$(RUN) ruff check

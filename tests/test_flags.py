@@ -80,7 +80,8 @@ def test_lists_are_joined_and_the_most_specific_value_wins(site, monkeypatch):
     monkeypatch.setenv(
         "PYSPARK_SUBMIT_ARGS", "--archives hdfs:///env.zip#env --executor-cores 2 pyspark-shell"
     )
-    line = "--master yarn-cluster --archives a.zip#A --conf spark.yarn.dist.archives=hdfs:///site.zip#site -c x=a=b"
+    line = "--master yarn-cluster --archives a.zip#A -c x=a=b"
+    line += " --conf spark.yarn.dist.archives=hdfs:///site.zip#site"
     job = request_from(parse(shlex.split(line), "submit", "submit")).job
     assert user_conf(job, find_installation(), Shipenv(queue="mine")) == {
         "spark.master": "yarn",

@@ -38,7 +38,9 @@ def variables(cluster):
 def notebook(kernel, envs, variables):
     notebook = loaded(kernel(env=envs.clone("small"), variables=variables))
     notebook.run(
-        "%%yarn_submit --executor-memory 600m\ncached = sc.range(3).map(lambda _: __import__('os').urandom(4).hex()).cache()\nfirst = cached.collect()",
+        "%%yarn_submit --executor-memory 600m\n"
+        "cached = sc.range(3).map(lambda _: __import__('os').urandom(4).hex()).cache()\n"
+        "first = cached.collect()",
         check=True,
     )
     notebook.run(DEFINE_UDFS, check=True)
@@ -103,7 +105,8 @@ def test_additions_come_and_go(notebook, cluster):
     remote = cluster.put(f"/tmp/stop-{notebook.pid}.txt", b"the")
     for line in ("~/lexicon#lex --as LEXICON --home", "factorial.zip --lib", f"{remote}#stop"):
         notebook.run(f"%shipenv add {line}", check=True)
-    folders = "['lex', m('os').environ['LEXICON'], m('os').path.expanduser('~/lexicon'), m('jupyter_shipenv').path('lex')]"
+    folders = "['lex', m('os').environ['LEXICON'], m('os').path.expanduser('~/lexicon'), "
+    folders += "m('jupyter_shipenv').path('lex')]"
     assert (
         on_executor(notebook, f"[open(folder + '/words.txt').read() for folder in {folders}]") == ["one"] * 4
     )
