@@ -33,11 +33,12 @@ _OPEN = "store = open_store(target, Shipenv()); store.prepare()"
 _IMPORTS = "from jupyter_shipenv.settings import Shipenv; from jupyter_shipenv.stores import open_store\n"
 _SEND = """
 def send(path):
-    with open(path, "rb", buffering=0) as file, store.upload("layers") as upload:
+    name = os.path.basename(path)
+    with open(path, "rb", buffering=0) as file, store.upload_as("layers", name) as upload:
         piece = memoryview(bytearray(1 << 18))  # One buffer, as a copying program has.
         while size := file.readinto(piece):
             upload.write(piece[:size])
-        upload.commit(os.path.basename(path))
+        upload.commit(name)
 """
 
 

@@ -1,11 +1,13 @@
 """The invariants of layers, on a venv that the tests change at will."""
 
+import io
 import os
 import shutil
 import subprocess
 import tarfile
 import threading
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -16,7 +18,7 @@ from hypothesis import strategies as st
 from jupyter_shipenv.cache import Cache
 from jupyter_shipenv.errors import FileChanged
 from jupyter_shipenv.layers.writer import hash_file
-from jupyter_shipenv.model import FILE, Entry, Selection, Transfer, ignore, stamp_of
+from jupyter_shipenv.model import FILE, Addition, Entry, Selection, Transfer, ignore, stamp_of
 from jupyter_shipenv.sessions.local_node import LocalNode
 from jupyter_shipenv.sessions.scratch import Scratch
 from jupyter_shipenv.settings import Shipenv
@@ -240,3 +242,20 @@ def test_two_hundred_installs_leave_at_most_32_layers(bench):
     assert max(uploads) < 1_000_000
     assert len(list(bench.assemble(shipment).glob("package*/__init__.py"))) == 200
     assert len(set(bench.paths(shipment))) == len(bench.paths(shipment))
+
+
+def test_large_layer_goes_straight_to_its_name_on_s3(bench, s3, monkeypatch):
+    for name, value in s3.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("jupyter_shipenv.stores.s3_upload.S3Upload._copy", None)
+    weights = bench.root / "weights"
+    weights.write_bytes(os.urandom(110 << 20))
+    shelf = Shelf(open_store(f"s3://{s3.new_bucket()}/store", bench.settings), bench.settings)
+    selection = replace(bench.selection, additions=(Addition(str(weights), "weights"),))
+    (layer,) = [
+        item
+        for item in ship(selection, shelf, bench.settings, ignore).shipment.manifest.layers
+        if item.additions
+    ]
+    with tarfile.open(fileobj=io.BytesIO(shelf.store.read(f"layers/{layer.name}.tar.gz"))) as archive:
+        assert archive.extractfile("s/h/i/p/data/weights").read() == weights.read_bytes()

@@ -76,6 +76,16 @@ def hash_file(entry: Entry) -> str:
     return hasher.hexdigest(HASH_BYTES)
 
 
+def key_of(order: Order) -> str:
+    """Return the key that `write_layer` will come to, at the cost of reading every file."""
+    items = []
+    for path, raw, _ in order.files:
+        entry = Entry(*raw)
+        value = os.fsdecode(entry.content or b"") if entry.kind in (LINK, FOLDER) else hash_file(entry)
+        items.append((path, entry.kind, entry.size, value))
+    return Listing(order.old_paths, items).key()
+
+
 class _Writer:
     def __init__(self, order: Order, emit: Callable[[bytes, int], None]) -> None:
         self.order = order

@@ -16,6 +16,7 @@ from ..layers.launcher import launcher_archive, node_code
 from ..layers.listing import Listing
 from ..layers.planner import Bundle, bytes_by_owner, describe, order_for
 from ..layers.workers import Workers, usable_cores
+from ..layers.writer import key_of
 from ..model import EXECUTABLE, FILE, Addition, Layer, Manifest, Reporter, Snapshot, Transfer
 from .shelf import Shelf
 
@@ -25,6 +26,7 @@ _IN_PROCESS_BYTES = 16 << 20
 _BEST_COMPRESSION = 8  # Only a store that could not even hold this fraction is refused beforehand.
 _LISTED_PACKAGES = 40
 _LISTED_HELD_BACK = 200
+_NAMED_AHEAD_BYTES = 100 << 20  # Hashing twice costs far less than a copy of this much.
 _ATTEMPTS = 4
 
 
@@ -137,7 +139,9 @@ class Uploader:
             raise _Stopped
         snapshot, order = self.snapshot, order_for(self.snapshot, bundle)
         sent = 0
-        with self.shelf.store.upload("layers", replicated=True) as upload:
+        store, ending = self.shelf.store, f"-{os.urandom(4).hex()}"
+        key = key_of(order) if store.renames_by_copying and transfer.total > _NAMED_AHEAD_BYTES else None
+        with store.upload_as("layers", key and f"{key}{ending}.tar.gz") as upload:
 
             def emit(data: bytes, read: int) -> None:
                 nonlocal sent
@@ -148,7 +152,7 @@ class Uploader:
                 self.report(Transfer(transfer.label, read, transfer.total, sent))
 
             written = workers.write(order, emit)
-            name = f"{written.key}-{os.urandom(4).hex()}"
+            name = written.key + ending
             info = upload.commit(f"{name}.tar.gz")
         aliases = {path.split("/")[1] for path in bundle.paths} if bundle.group == "data" else ()
         contents = describe(snapshot, bundle.paths)

@@ -38,6 +38,8 @@ class Upload(Protocol):
 class Store(ABC):
     """Safe to use from several threads. Every expected failure is a `StoreError`."""
 
+    renames_by_copying = False  # Then a large file goes up faster if its name is known beforehand.
+
     def __init__(self, url: str, *, public: bool = False) -> None:
         self._url = url.rstrip("/")
         self.public = public  # New files and folders are 0644 and 0755, not 0600 and 0700.
@@ -62,6 +64,10 @@ class Store(ABC):
         Leaving the block without a commit removes what was written. `replicated` marks a file that
         every node will fetch. Raises `UploadInterrupted` where writing it all again may help.
         """
+
+    def upload_as(self, folder: str, name: str | None) -> AbstractContextManager[Upload]:
+        """`upload` of a file that every node will fetch, and that is to be committed as `name`, if known."""
+        return self.upload(folder, replicated=True)
 
     @abstractmethod
     def write(self, path: str, data: bytes = b"") -> None:

@@ -7,7 +7,7 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote, unquote
@@ -31,6 +31,8 @@ _CREDENTIALS = "Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY,
 
 
 class S3Store(Store):
+    renames_by_copying = True
+
     def __init__(self, scheme: str, location: str, settings: Shipenv, public: bool) -> None:
         found = re.fullmatch(r"//([A-Za-z0-9][\w.-]*)(/.*)?", location, re.DOTALL)
         if found is None:
@@ -55,10 +57,11 @@ class S3Store(Store):
         self.call("reach", "list_objects_v2", Prefix=self._prefix(""), MaxKeys=1)
         self._is_prepared = True
 
-    @contextmanager
-    def upload(self, folder: str, *, replicated: bool = False) -> Iterator[Upload]:
-        with closing(S3Upload(self, folder)) as upload:
-            yield upload
+    def upload(self, folder: str, *, replicated: bool = False) -> AbstractContextManager[Upload]:
+        return self.upload_as(folder, None)
+
+    def upload_as(self, folder: str, name: str | None) -> AbstractContextManager[Upload]:
+        return closing(S3Upload(self, folder, name))
 
     def write(self, path: str, data: bytes = b"") -> None:
         self.call("write to", "put_object", Key=self.key(path), Body=data, ContentMD5=content_md5([data]))

@@ -28,12 +28,13 @@ _COPY_BYTES = 64 << 20
 class S3Upload:
     """Most files fit into the parts that may wait on disk, and go straight to their name at the commit.
 
-    A larger one streams to a temporary key, from which the server copies it.
+    A larger one streams to its name, if that is known, or else to a key from which the server copies it.
     """
 
-    def __init__(self, store: S3Store, folder: str) -> None:
+    def __init__(self, store: S3Store, folder: str, name: str | None) -> None:
         self._store, self._folder = store, folder
         self._partial = posixpath.join(folder, PARTIAL_PREFIX + os.urandom(8).hex())
+        self._streams_to = posixpath.join(folder, name) if name else self._partial
         self._waiting: list[IO[bytes]] = []
         self._multipart: _Multipart | None = None
         self._is_streaming = False
@@ -54,9 +55,11 @@ class S3Upload:
         path = posixpath.join(self._folder, name)
         key = self._store.key(path)
         if self._is_streaming:
+            assert self._streams_to in (path, self._partial)
             self._send_waiting().complete()
-            self._verified(self._partial)
-            self._copy(key)
+            if self._streams_to == self._partial:
+                self._verified(self._partial)
+                self._copy(key)
         elif len(self._waiting) > 1:
             self._multipart = _Multipart(self._store, key)
             self._send_waiting().complete()
@@ -71,14 +74,14 @@ class S3Upload:
             part.close()
         if self._multipart:
             self._multipart.abort()
-        if self._is_streaming:
+        if self._is_streaming and self._streams_to == self._partial:
             with suppress(ShipenvError):  # gc takes whatever stays.
                 self._store.delete(self._partial)
 
     def _start_part(self) -> None:
         if not self._is_streaming and len(self._waiting) > _PARTS_AT_ONCE:
             self._is_streaming = True
-            self._multipart = _Multipart(self._store, self._store.key(self._partial))
+            self._multipart = _Multipart(self._store, self._store.key(self._streams_to))
         if self._is_streaming:
             self._send_waiting()
         with _on_disk():
