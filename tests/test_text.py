@@ -80,6 +80,14 @@ def test_yarns_links_outlast_the_drivers():
     assert progress.application == ApplicationStatus("app_1", "RUNNING", links=links)
 
 
+@pytest.mark.parametrize("failed", [False, True])
+def test_the_panel_drops_a_wait_that_ended_well(failed):
+    progress = Progress()
+    for event in (Phase("Start"), Note("Waiting in the queue."), Phase("Start", 9, failed)):
+        progress.take(event)
+    assert ("Waiting" in markup.sections(progress, expanded=False)[0]) == failed
+
+
 def test_without_progress_only_notes_are_printed():
     events = [Phase("Scan"), Phase("Scan", 1), Note("Careful.", warning=True), shipment_with()]
     assert printed(events, notes_only=True) == "Warning: Careful.\n"

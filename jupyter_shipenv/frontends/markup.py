@@ -52,7 +52,7 @@ def sections(progress: Progress, *, expanded: bool) -> list[str]:
     if progress.is_routine:
         return ["", "", _routine(progress), "", stages]
     return [
-        "".join(map(_note, progress.notes)),
+        "".join(_note(note) for note in progress.notes if note not in progress.past_waits),
         _phases(progress) + _transfers(progress),
         shipment_section(shipment, expanded=expanded) if shipment else "",
         application_section(application) if application else "",

@@ -31,6 +31,7 @@ class Progress:
 
     running_on: str | None = None  # The shipment that the session had before.
     notes: list[Note] = field(default_factory=list)
+    past_waits: set[Note] = field(default_factory=set)  # Notes that are no longer true.
     phases: dict[str, Phase] = field(default_factory=dict)
     transfers: dict[str, Transfer] = field(default_factory=dict)  # Of the phase that is running.
     shipment: Shipment | None = None
@@ -54,6 +55,7 @@ class Progress:
                 self._began[event.name] = time.monotonic()
             else:
                 self.transfers = {}
+                self.past_waits.update(() if event.failed else filter(tells_of_a_wait, self.notes))
             return True
         if isinstance(event, Note) and event not in self.notes:
             self.notes.append(event)
@@ -103,6 +105,10 @@ class Progress:
             left = elapsed * (1 - fraction) / fraction
             parts += f"{size(sent / elapsed)}/s", f"{duration(max(left, 1))} left"
         return ", ".join(parts)
+
+
+def tells_of_a_wait(note: Note) -> bool:
+    return note.text.startswith(("Waiting ", "Still "))
 
 
 def updated(old: ApplicationStatus | None, new: ApplicationStatus) -> ApplicationStatus:

@@ -13,7 +13,7 @@ from ..sessions import queries
 from ..sessions.workspace import Workspace
 from .commands.status import ROUTES
 from .markup import tone_of
-from .progress import alias_rows, application_facts, plural, shipment_facts, size_of
+from .progress import alias_rows, application_facts, plural, shipment_facts, size_of, tells_of_a_wait
 
 if TYPE_CHECKING:
     from .magics import ShipenvMagics
@@ -154,7 +154,7 @@ def _changes(workspace: Workspace, shipment: Shipment, thorough: bool) -> list[R
 
 def _refuse_to_wait(event: Event) -> None:
     """A scan waits for an installer to end, and the user's next cell would wait behind it."""
-    if isinstance(event, Note) and event.text.startswith("Waiting"):
+    if isinstance(event, Note) and tells_of_a_wait(event):
         raise CannotShip(event.text)
 
 
