@@ -110,7 +110,8 @@ class Tab:
         self.page.evaluate("([name, args]) => { jupyterapp.commands.execute(name, args) }", [name, arguments])
 
     def cell(self, number):
-        return self.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-CodeCell").nth(number)
+        in_front = self.page.evaluate("jupyterapp.shell.currentWidget.id")
+        return self.page.locator(f'[id="{in_front}"] .jp-CodeCell').nth(number)
 
     def output(self, number):
         return self.cell(number).locator(".jp-OutputArea")
