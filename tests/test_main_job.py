@@ -148,7 +148,7 @@ def test_zipped_environment_runs_a_script_from_the_command(shipenv, variables, n
     (shipenv.cwd / "job.py").write_text(
         "import os, ssl, sys, beside, only_in_archive\n"
         "assert os.path.isfile(ssl.get_default_verify_paths().openssl_cafile)\n"
-        "print(beside.WORD, only_in_archive.VERSION, os.path.isdir('NLTK/bin'))\n"
+        "print(beside.WORD, only_in_archive.VERSION, os.path.isdir('NLTK/nltk_env/bin'))\n"
         "sys.exit(3)\n"
     )
     archive = f"{notebook.cwd}/nltk_env.zip#NLTK"
@@ -180,7 +180,7 @@ def test_nine_checks_pass_on_an_executor(kernel, cluster, odd_geo, spark, hard_l
 def check_analyze_runs_on_the_driver(notebook):
     table = """
 from pyspark.sql.functions import lit, udtf
-from pyspark.sql.types import StructType
+from pyspark.sql.types import IntegerType, StructType
 from pyspark.sql.udtf import AnalyzeResult
 
 @udtf(useArrow=False)
@@ -188,7 +188,7 @@ class Named:
     @staticmethod
     def analyze(number):
         import columns
-        return AnalyzeResult(StructType().add(columns.NAME, "int"))
+        return AnalyzeResult(StructType().add(columns.NAME, IntegerType()))
     def eval(self, number):
         yield (number + 1,)
 
