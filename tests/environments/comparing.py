@@ -80,7 +80,8 @@ def check(cases, original, shipped):
     for name, (_, expected) in cases.items():
         assert "FAILED" not in str(original[name]), f"{name}, in the original: {original[name]}"
         assert expected is AS_IT_WAS or original[name] == expected, f"{name}, in the original"
-    assert {name: shipped[name] for name in cases} == {name: original[name] for name in cases}
+    differing = {name: (original[name], shipped[name]) for name in cases if original[name] != shipped[name]}
+    assert not differing, differing
 
 
 class User(Command):

@@ -41,7 +41,8 @@ def test_a_named_environment_after_its_package_cache_is_cleaned(tool, base, envs
     urls = [json.loads(record.read_text())["url"] for record in envs.tiny.prefix.glob("conda-meta/*.json")]
     urls.sort(key=lambda url: "/noarch/" in url)  # These are installed by the Python before them.
     variables = {**conda_variables(base), "MAMBA_ROOT_PREFIX": base, "CONDA_PKGS_DIRS": user.root / "pkgs"}
-    variables["CONDA_SSL_VERIFY"] = os.environ.get("SSL_CERT_FILE")  # They bring their own certificates.
+    # They bring their own certificates, which lack a site's.
+    variables |= dict.fromkeys(["CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY"], os.environ.get("SSL_CERT_FILE"))
     create = ("create", "--yes", "--quiet", "--name", f"by-{tool}", *urls)
     user.run(base.prefix / "bin" / tool, *create, env=base, variables=variables)
     shutil.rmtree(user.root / "pkgs")
@@ -174,6 +175,7 @@ def test_a_moved_venv_with_a_name_that_is_not_utf8_and_packages_on_another_disk(
     made = make_venv("venv", envs.tiny.python, user.home / "venv", envs)
     env = Environment(made.prefix.rename(user.home / os.fsdecode(b"v\xe9nv")))
     site = env.site_packages
-    site.symlink_to(site.rename(user.root / "disk"))
+    (user.root / "disk").mkdir()
+    site.symlink_to(site.rename(user.root / "disk/site-packages"))
     made.prefix.symlink_to(env.prefix)  # Or else its scripts would not run here either.
     user.compare(container, env, BASICS | TABULATE)
