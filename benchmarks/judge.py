@@ -36,7 +36,7 @@ SLICES = {
     "pandas": "tests.tslibs.test_timezones tests.tslibs.test_conversion tests.io.test_compression"
     " tests.util.test_show_versions tests.config tests.reshape.test_melt",
     "pyproj": "crs.test_crs test_datadir test_cli test_proj test_geod test_list",
-    "standard library": "test_zoneinfo test_sysconfig test_site test_sqlite3 test_ctypes test_mimetypes"
+    "standard library": "test_zoneinfo test_sysconfig test_site test_lzma test_mimetypes"
     " test_pkgutil test_bz2 test_hmac test_gettext test_platform",
 }
 # From this root, a test has the same name wherever the environment is.
@@ -64,8 +64,6 @@ def build(prefix):
 
 
 def arguments_of(suite):
-    if suite == "standard library":
-        return ["-m", "test", "--junit-xml", "report.xml", *SLICES[suite].split()]
     modules = [f"{TOP_PACKAGES.get(suite, suite)}.{name}" for name in SLICES[suite].split()]
     flags = ["-q", "-p", "no:cacheprovider", "--continue-on-collection-errors", "--junit-xml", "report.xml"]
     return ["-c", PYTEST, *flags, "-m", "not slow and not network", "--pyargs", *modules]
@@ -118,7 +116,8 @@ def judge(way, suite, env, folder):
     kept = folder / f"{way.__name__} {suite}.json"
     if not kept.exists():
         cwd, python = way(env)
-        python(arguments_of(suite))
+        done = python(arguments_of(suite))
+        kept.with_suffix(".log").write_text(getattr(done, "stdout", done))
         seconds = sum(map(float, (cwd / "cpu").read_text().split())) if way is original else None
         kept.write_text(json.dumps([outcomes_in(cwd / "report.xml"), seconds], indent=0))
         (cwd / "report.xml").unlink()

@@ -22,12 +22,14 @@ _MAGIC = b"ustar\x0000"
 _NO_OWNER = b"0000000\0" * 2
 _FIXED_SUM = sum(b" " * 8 + _MAGIC)
 # A NodeManager fails on other bytes in the C locale, and Hadoop's paths trip on ":" and ".x.crc".
-_UNSAFE = re.compile(r"[^A-Za-z0-9/._+@=,~ ()\[\]-]|\.(?=crc$)")
+_CHARACTERS = r"A-Za-z0-9/._+@=,~ ()\[\]-"
+_SAFE = re.compile(rf"[{_CHARACTERS}]*")  # Faster than a search for the others.
+_UNSAFE = re.compile(rf"[^{_CHARACTERS}]|\.(?=crc$)")
 
 
 def stored_name(path: str) -> str:
     """Return the ASCII name under which `path` is stored."""
-    if not _UNSAFE.search(path):
+    if _SAFE.fullmatch(path) and not path.endswith(".crc"):
         return path
     escaped = _UNSAFE.sub(lambda found: "".join(f"%{byte:02X}" for byte in os.fsencode(found[0])), path)
     if len(escaped) > 1000 or max(map(len, escaped.split("/"))) > 255:

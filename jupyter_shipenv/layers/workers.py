@@ -27,6 +27,8 @@ MOST_WORKERS = 8
 _FRAME = struct.Struct("<cQQ")  # Kind, length, bytes read so far.
 _ORDER, _DATA, _DONE, _FAILED = b"O", b"D", b"R", b"F"
 _FRAME_BYTES = 1 << 19
+# Or glibc hands each buffer back to the system, and the next one is faulted in page by page.
+_KEEP_HEAP = {"MALLOC_TRIM_THRESHOLD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
 _MAIN = f"import sys; sys.path += sys.argv[1:]; from {__name__} import serve; serve()"
 
 
@@ -75,7 +77,12 @@ class Workers:
         # In a session of its own, so that the kernel's interrupt reaches us alone.
         pipe = subprocess.PIPE
         process = subprocess.Popen(
-            self._command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            self._command,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
+            env=os.environ | _KEEP_HEAP,
         )
         self._all.append(process)
         with suppress(OSError, AttributeError):

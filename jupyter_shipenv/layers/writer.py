@@ -174,7 +174,7 @@ class _Writer:
         for piece in pieces(entry):
             hasher.update(piece)
             if needles:
-                is_binary = is_binary or b"\0" in piece
+                is_binary = is_binary or 0 in piece
                 if is_binary and how != CONDA:
                     needles, found = (), False
                 elif not found:
