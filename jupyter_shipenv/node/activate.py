@@ -36,9 +36,8 @@ def prepend(name: str, folders: list[str]) -> str:
 
 def activation_script(plan: EnvPlan, locate: Callable[[str], str], log: str, home: str) -> str:
     """Return what ``conda activate`` and a venv's ``bin/activate`` do to this container's variables."""
-    variables = (
-        {"PYTHONUSERBASE": locate(plan["user_base"])} if plan["user_base"] else {"PYTHONNOUSERSITE": "1"}
-    )
+    # With none, Python looks under HOME, which is the container's own.
+    variables = {"PYTHONUSERBASE": locate(plan["user_base"])} if plan["user_base"] else {}
     scripts = []
     if plan["conda"]:
         prefix = locate(plan["conda"])

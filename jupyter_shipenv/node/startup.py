@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import os
+import site
 import sys
 
 # Loaded already, unlike importlib.machinery.
@@ -63,4 +64,6 @@ def _in_order(prefix: str, wanted: list[str], unwanted: list[bytes]) -> list[str
     activated = [
         entry for entry in others if entry.startswith(f"{prefix}/") and "spark" not in entry[len(prefix) :]
     ]
-    return [*(entry for entry in others if entry not in activated), *wanted, *activated]
+    # The same goes for a user site-packages that the job itself has made.
+    made = [entry for entry in sys.path if entry == site.USER_SITE and entry not in (*wanted, *others)]
+    return [*(entry for entry in others if entry not in activated), *wanted, *activated, *made]

@@ -244,7 +244,7 @@ class _WebUpload:
 
     def __init__(self, store: WebHdfsStore, partial: str, target: str) -> None:
         self._store, self._partial = store, partial
-        self._pieces: queue.Queue[bytes | None] = queue.Queue(2)
+        self._pieces: queue.Queue[bytes | None] = queue.Queue(8)
         self._written = 0
         self._is_broken_off = self.is_committed = False
         self._sent: Future[None] = in_background(lambda: store._send(target, self._body()))
