@@ -30,7 +30,7 @@ class Setting:
         self._numbers = itertools.count()
 
     def runs_of(self, section):
-        return 1 if section in ("scale", "commands") else self.runs
+        return 1 if section == "scale" else self.runs
 
     @functools.cached_property
     def ds(self):

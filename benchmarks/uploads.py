@@ -97,8 +97,9 @@ def measure(setting):
         store = open_store(url, Shipenv())
         for load, paths in files.items():
             times, memory = Timings(), 0
-            for _ in range(setting.runs):
-                for name, command in ((client, theirs), (kind, ours)):
+            for run in range(setting.runs):
+                # Each goes first in turn: the second shares the disk with the removal of the first's files.
+                for name, command in ((client, theirs), (kind, ours))[:: -1 if run % 2 else 1]:
                     store.prepare()
                     os.sync()
                     with tempfile.TemporaryFile() as output:
@@ -108,7 +109,7 @@ def measure(setting):
                     arrived = store.list("layers" if name == kind else "")
                     assert sum(info.bytes for info in arrived) == sum(path.stat().st_size for path in paths)
                     store.delete("")
-                memory = max(memory, peak)
+                    memory = max(memory, peak if name == kind else 0)
             share = f"{times.median(client) / times.median(kind):.0%}"
             rows.append(
                 [kind, load, times.text(kind), f"{client}: {times.text(client)}", share, megabytes(memory)]
