@@ -34,11 +34,8 @@ class Setting:
 
     @functools.cached_property
     def ds(self):
-        return self.with_product("ds")
-
-    def with_product(self, name):
-        """A copy of a reference environment, with this package installed as a user would have it."""
-        env = self.envs.clone(name)
+        """A copy of the reference environment, with this package installed as a user would have it."""
+        env = self.envs.clone("ds")
         env.pip("install", "--quiet", CHECKOUT)
         return env
 

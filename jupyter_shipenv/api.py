@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from .backends.docker import OPTIONS as DOCKER_OPTIONS
 from .backends.docker import docker_from
-from .backends.flags import normalized
+from .backends.flags import as_text, normalized
 from .backends.installer import DEFAULT_FOLDER
 from .errors import ShipenvError
 from .model import Job, Reporter, Request, Selection, Shipment
@@ -55,10 +55,7 @@ def _request(
 ) -> Request:
     for unknown in docker.keys() - DOCKER_OPTIONS:
         raise TypeError(f"There is no option {unknown!r}.")
-    spark = {
-        key: str(value).lower() if isinstance(value, bool) else str(value)
-        for key, value in (conf or {}).items()
-    }
+    spark = as_text(conf or {})
     variables = {check_variable(name, "env"): value for name, value in (env or {}).items()}
     return Request(
         Selection(prefix and os.fspath(prefix) or None, name, _several(exclude)),

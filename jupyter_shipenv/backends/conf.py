@@ -21,6 +21,7 @@ from .flags import (
     DEPLOY_MODE,
     FILES,
     PATH_LISTS,
+    as_text,
     job_from_environment,
     merge,
     normalized,
@@ -87,10 +88,7 @@ def user_conf(job: Job, installation: Installation, settings: Shipenv) -> dict[s
         if job.emr
         else installation.spark_defaults,
         {key: str(value) for key, value in named.items() if value and not (is_remote and ".driver." in key)},
-        {
-            key: str(value).lower() if isinstance(value, bool) else str(value)
-            for key, value in settings.spark_conf.items()
-        },
+        as_text(settings.spark_conf),
     ]
     conf = merge(*map(normalized, general), inherited.conf, job.conf)
     return with_docker(conf, job.docker, settings.docker_mounts, driver_is_remote=bool(is_remote))

@@ -65,6 +65,11 @@ def split_list(value: str) -> list[str]:
     return [item.strip() for item in value.split(",") if item.strip()]
 
 
+def as_text(conf: Mapping[str, object]) -> dict[str, str]:
+    """Spell Python's values as Spark reads them."""
+    return {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in conf.items()}
+
+
 def merge(*confs: Mapping[str, str]) -> dict[str, str]:
     """The last value wins, except that lists are joined."""
     merged: dict[str, str] = {}
