@@ -10,6 +10,8 @@ import subprocess
 import sys
 import time
 
+import psutil
+
 from tests.support.cluster import Cluster
 from tests.support.environments import Environments
 from tests.support.kernels import Kernel
@@ -30,12 +32,15 @@ class Setting:
         self._numbers = itertools.count()
 
     def runs_of(self, section):
-        return 1 if section == "scale" else self.runs
+        return 1 if section in ("scale", "commands") else self.runs
 
     @functools.cached_property
     def ds(self):
-        """A copy of the reference environment, with this package installed as a user would have it."""
-        env = self.envs.clone("ds")
+        return self.with_product("ds")
+
+    def with_product(self, name):
+        """A copy of a reference environment, with this package installed as a user would have it."""
+        env = self.envs.clone(name)
         env.pip("install", "--quiet", CHECKOUT)
         return env
 
@@ -71,7 +76,7 @@ class Timings(collections.defaultdict):
 
     @contextlib.contextmanager
     def timing(self, name):
-        os.sync()  # An earlier step's writes must not be charged to this one.
+        settle()
         started = time.perf_counter()
         yield
         self.add(name, time.perf_counter() - started)
@@ -96,14 +101,21 @@ class Timings(collections.defaultdict):
         return f"{self.median(slow) / self.median(fast):.1f}x"
 
 
+def settle():
+    """An earlier step's writes, or the class archive that it has begun, must not be charged to the next."""
+    while any(
+        "Xshare:dump" in " ".join(item.info["cmdline"] or ()) for item in psutil.process_iter(["cmdline"])
+    ):
+        time.sleep(0.5)
+    os.sync()
+
+
 def megabytes(size):
     return f"{size / 1e6:,.0f} MB" if size >= 1e7 else f"{size / 1e6:.2f} MB"
 
 
 def peak_memory(process):
     """Wait for a process. Return the most bytes that it and its children held at once."""
-    import psutil
-
     peak, parent = 0, psutil.Process(process.pid)
     while process.poll() is None:
         with contextlib.suppress(psutil.Error):

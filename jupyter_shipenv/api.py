@@ -21,6 +21,7 @@ from .sessions.workspace import SHIPMENT_KEY, STORE_KEY, Workspace
 
 if TYPE_CHECKING:
     from .gc import Collected
+    from .sessions.doctor import Checkup
     from .shipping.changes import Changes
     from .stores.inventory import Stored
 
@@ -50,6 +51,7 @@ def _request(
     env: Mapping[str, str] | None = None,
     proxy_user: str | None = None,
     restart: bool = False,
+    livy: str | bool = False,
     emr: str | None = None,
     **docker: Any,
 ) -> Request:
@@ -60,7 +62,12 @@ def _request(
     return Request(
         Selection(prefix and os.fspath(prefix) or None, name, _several(exclude)),
         Job(
-            normalized(spark), proxy_user=proxy_user, variables=variables, emr=emr, docker=docker_from(docker)
+            normalized(spark),
+            proxy_user=proxy_user,
+            variables=variables,
+            livy="" if livy is True else livy or None,
+            emr=emr,
+            docker=docker_from(docker),
         ),
         store and os.fspath(store) or None,
         shipment,
@@ -83,8 +90,8 @@ def ship(
 ) -> Shipment:
     """Ship this process's environment, or the one at `prefix`, as ``%shipenv pack`` does.
 
-    Options, here and below: `name`, `exclude`, `store`, `shipment`, `conf` (Spark's settings), `env`
-    and `proxy_user`. `report` gets each progress event.
+    Options, here and below: `name`, `exclude`, `store`, `shipment`, `conf` (Spark's settings), `env`,
+    `proxy_user`, `livy` (a URL, or True) and `emr`. `report` gets each progress event.
 
     >>> shipment = ship(exclude=["*.a"])
     >>> spark = shipment.configure(SparkSession.builder).getOrCreate()
@@ -115,6 +122,8 @@ def remove(alias: str) -> None:
 
 def start(*, report: Reporter | None = None, **options: Any) -> Any:
     """Return a ``SparkSession`` whose executors have the environment. `restart` replaces a running one.
+
+    With `livy` the driver is on the cluster, so this returns None.
 
     >>> spark = start(conf={"spark.executor.instances": 4})
     """
@@ -165,6 +174,21 @@ def diff(**options: Any) -> Changes:
     """Return the packages and files that have changed since the last shipment, or since `shipment`."""
     with _working(None) as (workspace, report):
         return queries.diff(workspace, _request(**options), report)[1]
+
+
+def logs(reference: str | None = None, *, lines: int = 50, proxy_user: str | None = None) -> str:
+    """Return an application's real error and the ends of its logs. Default: your latest application."""
+    from .sessions.logs import show_logs
+
+    return show_logs(Workspace.current(), reference, lines=lines, user=proxy_user)
+
+
+def doctor(*, report: Reporter | None = None, **options: Any) -> Checkup:
+    """Check the whole route, with a small job. The result prints as the report; see also its `failed`."""
+    from .sessions.doctor import examine
+
+    with _working(report) as (workspace, report):
+        return examine(workspace, _request(**options), report)
 
 
 def shipments(**options: Any) -> list[Stored]:

@@ -59,7 +59,8 @@ class Cache:
         partial = self.path / "values" / f".{os.urandom(8).hex()}"
         try:
             self.folder("values")
-            partial.write_bytes(blake3(body).digest(_CHECKSUM_BYTES) + body)
+            with partial.open("wb") as file:
+                file.writelines((blake3(body).digest(_CHECKSUM_BYTES), body))
             partial.replace(partial.with_name(digest(key)))
         except OSError as error:
             with suppress(OSError):

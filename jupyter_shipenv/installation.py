@@ -69,9 +69,13 @@ class Installation:
         pyspark = source if (source / "pyspark/__init__.py").exists() else source / "lib/pyspark.zip"
         return [str(path) for path in (pyspark, *source.glob("lib/py4j-*.zip"))]
 
+    @property
+    def spark_conf_dir(self) -> Path:
+        return _spark_conf_dir(self.spark_home, self.environ)
+
     @cached_property
     def spark_defaults(self) -> dict[str, str]:
-        file = _spark_conf_dir(self.spark_home, self.environ) / "spark-defaults.conf"
+        file = self.spark_conf_dir / "spark-defaults.conf"
         return read_properties(file) if file.is_file() else {}
 
     @property

@@ -36,6 +36,9 @@ class Shipenv(Configurable):
     )
     keep_days = Float(30, min=0, help="Shipments unused for this long are removed.").tag(config=True)
     cache_dir = Unicode(help="The local cache. It only saves time.").tag(config=True)
+    jvm_cache_dir = Unicode(
+        help="Another cache for Java's class archives, of about 100 MB each. Default: $SHIPENV_JVM_CACHE_DIR."
+    ).tag(config=True)
     exclude = List(Unicode(), help="Patterns, as in .gitignore, of files never to ship.").tag(config=True)
 
     queue = Unicode(help="The YARN queue.").tag(config=True)
@@ -70,6 +73,10 @@ class Shipenv(Configurable):
     @default("cache_dir")
     def _default_cache_dir(self) -> str:
         return user_cache_dir("jupyter-shipenv")
+
+    @default("jvm_cache_dir")
+    def _default_jvm_cache_dir(self) -> str:
+        return os.environ.get("SHIPENV_JVM_CACHE_DIR", "")
 
 
 def load_settings() -> Shipenv:

@@ -12,6 +12,7 @@ from .support.environments import Environments
 from .support.kerberos import SecuredCluster
 from .support.kernels import Kernel
 from .support.livy import Livy
+from .support.paths import PRIVATE
 from .support.s3 import S3
 from .support.spark import spark_env
 from .support.workstation import Command, copy_package
@@ -20,6 +21,8 @@ SLOW_FIXTURES = {"cluster", "secured_cluster", "livy", "s3", "local_spark_env", 
 
 
 def pytest_configure(config):
+    # Or each test's new home would have its own class archives made.
+    os.environ["SHIPENV_JVM_CACHE_DIR"] = str(PRIVATE / "jvm-cache")
     config.pluginmanager.register(lifetime.Plugin())
 
 

@@ -86,7 +86,8 @@ def test_a_killed_kernel_frees_the_queue_in_cluster_mode(cluster, notebook):
 
 
 def test_a_killed_kernel_frees_the_queue_while_its_session_starts(cluster, notebook):
-    notebook.kernel.start(f"{notebook.magic}\n1")
+    # With its master in the driver, an application is ACCEPTED for a moment only.
+    notebook.kernel.start(f"{notebook.magic} --conf spark.yarn.unmanagedAM.enabled=false\n1")
     application_id = notebook.active("ACCEPTED")
     notebook.kernel.kill()
     cluster.wait_for(application_id, "KILLED", "FAILED", "FINISHED")

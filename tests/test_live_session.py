@@ -160,6 +160,9 @@ def test_flags_keep_their_values_and_a_differing_one_offers_restart(notebook):
     )
     assert notebook.value("spark.conf.get('spark.sql.shuffle.partitions')") == "7"
     assert on_executor(notebook, "m('os').environ['LATE']") == "yes"
+    packed = notebook.run("%shipenv pack --json --conf spark.sql.caseSensitive=true", check=True)
+    assert '"spark.sql.caseSensitive": "true"' in packed.text and '"600m"' in packed.text
+    assert application in notebook.value("__import__('jupyter_shipenv').logs()")
     refused = notebook.run("%%yarn_submit --executor-memory 700m\nran = True")
     assert "600m, not 700m" in refused.error
     assert "--restart" in refused.error

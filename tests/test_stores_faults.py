@@ -292,10 +292,9 @@ signal.pause()
 
 def test_a_damaged_class_archive_only_costs_time(hdfs, tmp_path):
     use_variables({**hdfs.variables, "HADOOP_OPTS": "-Danother=jvm"})
-    store = open_store(hdfs.new_url(), Shipenv(cache_dir=str(tmp_path)))
-    for _ in range(2):
-        store.prepare()
-        store.jvm.stop()
+    store = open_store(hdfs.new_url(), Shipenv(jvm_cache_dir=str(tmp_path)))
+    store.prepare()
+    store.jvm.stop()
     (archive,) = wait_until(lambda: list(tmp_path.glob("jvm/*.jsa")), "the class archive")
     content = archive.read_bytes()
     archive.unlink()

@@ -141,3 +141,10 @@ def test_an_application_that_can_never_start_is_killed(cluster, run, watch):
     with pytest.raises(ClusterError, match="would wait for ever in the queue root.tiny"), watch({}, []):
         cluster.wait_for(run(queue="tiny", megabytes=896), "KILLED")
         raise RuntimeError("Yarn application has already ended!")
+
+
+def test_a_master_in_the_driver_that_never_registers_is_killed(cluster, run, watch, monkeypatch):
+    monkeypatch.setattr(start, "_REGISTER_SECONDS", 1)
+    with pytest.raises(diagnosis.MasterStalled), watch({}, []):
+        cluster.wait_for(run(unmanaged=True), "KILLED")
+        raise RuntimeError("Yarn application has already ended!")

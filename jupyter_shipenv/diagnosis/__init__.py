@@ -1,9 +1,9 @@
 """Checks before a job, and explanations after it."""
 
-from .accounts import recognize
+from .accounts import is_unexplained, recognize
 from .explanation import explain
 from .nodes import remember_node
 from .preflight import check
-from .start import watch_start
+from .start import MasterStalled, watch_start
 
-__all__ = ["check", "explain", "recognize", "remember_node", "watch_start"]
+__all__ = ["MasterStalled", "check", "explain", "is_unexplained", "recognize", "remember_node", "watch_start"]

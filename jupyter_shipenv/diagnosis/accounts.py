@@ -88,6 +88,10 @@ def diagnose(sources: Sequence[Source], symptom: str, shipment: Shipment | None 
     return JobFailed(symptom, "It left no message.", _UNKNOWN_FIX)
 
 
+def is_unexplained(error: ShipenvError) -> bool:
+    return error.fix.startswith(_UNKNOWN_FIX)
+
+
 def fitted(error: ShipenvError, footer: str = "") -> ShipenvError:
     """Return the error in at most `MOST_LINES` lines of bounded length."""
 

@@ -19,6 +19,7 @@ from .rules import some_of
 
 PATIENCE_SECONDS = 8.0  # An application is ACCEPTED for a few seconds on an idle cluster too.
 _LAUNCH_SECONDS = 90
+_REGISTER_SECONDS = 30
 _WAITS = (
     ("User's AM resource limit exceeded", "you have as many applications in it as it allows one user"),
     (
@@ -34,6 +35,10 @@ _WAITS = (
 )
 watched_tags: list[str] = []  # Of this process's applications, in order.
 _LAUNCHING = re.compile("AM container is launched|Scheduler has assigned a container")
+
+
+class MasterStalled(ClusterError):
+    """An application master inside the driver has not registered."""
 
 
 @contextmanager
@@ -64,6 +69,17 @@ def watch_start(
         raise watcher.verdict from None
 
 
+def _stage_of(application: Report) -> str | None:
+    """What the start waits for: the first container is the master's, or else an executor's."""
+    if application.state == "ACCEPTED":
+        if not application.has_master:
+            return "registering"
+        return "launching" if _LAUNCHING.search(application.diagnostics) else "queued"
+    if application.state == "RUNNING" and not application.has_master:
+        return "launching" if application.containers > 0 else "queued"
+    return None
+
+
 class _Watcher(threading.Thread):
     def __init__(self, yarn: yarn_api.Yarn, tag: str, conf: Mapping[str, str], report: Reporter) -> None:
         super().__init__(name="shipenv-watch-start", daemon=True)
@@ -82,7 +98,7 @@ class _Watcher(threading.Thread):
     def run(self) -> None:
         application: Report | None = None
         last, began = None, time.monotonic()
-        since: dict[bool, float] = {}  # When it was first seen queued, and first seen launching.
+        since: dict[str, float] = {}  # When it was first seen in each stage.
         while not self._stopped.wait(min(5, 0.5 + (time.monotonic() - began) / 60)):
             try:
                 if application:
@@ -95,20 +111,30 @@ class _Watcher(threading.Thread):
                     self._send(last := status)
                 if status.finished:
                     return
-                if application.state == "ACCEPTED":
-                    is_launching = bool(_LAUNCHING.search(application.diagnostics))
-                    waited = time.monotonic() - since.setdefault(is_launching, time.monotonic())
-                    if is_launching and waited > _LAUNCH_SECONDS:
-                        self._explain_launch(application)
-                    elif not is_launching and waited > PATIENCE_SECONDS:
-                        self._explain_wait(application)
+                if stage := _stage_of(application):
+                    self._follow(
+                        application, stage, time.monotonic() - since.setdefault(stage, time.monotonic())
+                    )
             except ShipenvError as problem:
                 if self._is_news(problem.symptom):
                     self._send(Note(f"The application's state is not known. {problem.symptom}", warning=True))
 
+    def _follow(self, application: Report, stage: str, waited: float) -> None:
+        if stage == "queued" and waited > PATIENCE_SECONDS:
+            self._explain_wait(application)
+        elif stage == "launching" and waited > _LAUNCH_SECONDS:
+            self._explain_launch(application)
+        elif stage == "registering" and waited > _REGISTER_SECONDS:
+            self.verdict = MasterStalled(
+                "Spark did not start.",
+                "YARN has not heard from the application master in the driver.",
+                "Add --conf spark.yarn.unmanagedAM.enabled=false",
+            )
+            self.yarn.kill(application.id)
+
     def _explain_wait(self, application: Report) -> None:
         reason = next(reason for pattern, reason in _WAITS if re.search(pattern, application.diagnostics))
-        if not application.has_master or not self._is_news(reason):
+        if not self._is_news(reason):
             return
         queues = self.yarn.queues()
         try:
@@ -119,7 +145,8 @@ class _Watcher(threading.Thread):
                 self.verdict = obstacle
                 self.yarn.kill(application.id)
                 return
-        own = [other for other in self.yarn.reports(active=True, own=True) if other.state == "RUNNING"]
+        own = self.yarn.reports(active=True, own=True)
+        own = [other for other in own if other.state == "RUNNING" and other.id != application.id]
         names = [f"{other.name} ({other.id})" for other in own if other.queue == application.queue]
         advice = (
             f"Yours in it: {some_of(names, 3)}. Stop one with %shipenv stop in its notebook, wait,"

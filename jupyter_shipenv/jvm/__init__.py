@@ -12,7 +12,6 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from ..cache import Cache
 from ..errors import BadInput, ClusterError, ShipenvError
 from ..installation import Installation
 from ..settings import Shipenv
@@ -67,12 +66,12 @@ class HadoopJvm:
         self,
         installation: Installation,
         conf: Mapping[str, str],
-        cache: Cache,
+        settings: Shipenv,
         user: str | None,
         principal: str | None,
         keytab: str | None,
     ) -> None:
-        self._installation, self._conf, self._cache = installation, conf, cache
+        self._installation, self._conf, self._settings = installation, conf, settings
         self._user, self._principal, self._keytab = user, principal, keytab
         self._lock = threading.Lock()
         self._process: _Process | None = None
@@ -128,7 +127,7 @@ class HadoopJvm:
             self.stop()
             self._java = None
             self._process = _Process(
-                java_command(self._installation, self._cache), self._installation.environ
+                java_command(self._installation, self._settings), self._installation.environ
             )
         return self._process
 
@@ -255,9 +254,7 @@ def hadoop_jvm(
     environ = sorted(pair for pair in installation.environ.items() if _RELEVANT.match(pair[0]))
     key = (tuple(environ), str(installation.hadoop_conf), str(conf), user, principal, keytab)
     with _lock:
-        jvm = _jvms.pop(key, None) or HadoopJvm(
-            installation, conf, Cache(settings.cache_dir), user, principal, keytab
-        )
+        jvm = _jvms.pop(key, None) or HadoopJvm(installation, conf, settings, user, principal, keytab)
         _jvms[key] = jvm
         for earlier in list(_jvms.values())[:-_MOST_JVMS]:
             if not earlier.users:

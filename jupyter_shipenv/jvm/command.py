@@ -10,11 +10,11 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 
-from ..cache import Cache, digest
 from ..errors import BadInput, ClusterError
 from ..installation import Installation
+from ..settings import Shipenv
+from .sharing import share_classes
 
 _FIRST = re.compile(r"py4j|hadoop-client-|slf4j-api|jcl-over-slf4j")
 # Hadoop opens every jar as it looks for file systems, and starting log4j would double its start-up time.
@@ -24,16 +24,17 @@ _NOT_NEEDED = re.compile(
 )
 # These are meant for a driver: its heap and collector, and ports that only one process can have.
 _FOR_THE_DRIVER = re.compile(r"-Xm[xsn]|-XX:|-agentlib:jdwp|-Xrunjdwp|-Dcom\.sun\.management\.")
+_CONNECTED = "org/apache/hadoop/ipc/Client$Connection"
 _OPENED = ("java.base/java.lang", "java.base/java.util", "java.security.jgss/sun.security.krb5")
 
 
-def java_command(installation: Installation, cache: Cache) -> list[str]:
+def java_command(installation: Installation, settings: Shipenv) -> list[str]:
     java = installation.require_java()
     jars, folders = _classpath(installation)
-    # Folders come last, as class data sharing demands.
-    arguments = [*_options(installation), "-cp", os.pathsep.join(jars + folders), "py4j.GatewayServer"]
-    arguments += ["--die-on-broken-pipe", "--enable-auth", "0"]
-    return _sharing_classes(java, jars, arguments, cache)
+    options = [*share_classes(java, jars, [_CONNECTED], settings).options, *_options(installation)]
+    # Folders come last, as class sharing demands.
+    arguments = ["-cp", os.pathsep.join(jars + folders), "py4j.GatewayServer"]
+    return [java, *options, *arguments, "--die-on-broken-pipe", "--enable-auth", "0"]
 
 
 def _options(installation: Installation) -> list[str]:
@@ -71,7 +72,7 @@ def _split(name: str, values: Mapping[str, str]) -> list[str]:
 
 def _classpath(installation: Installation) -> tuple[list[str], list[str]]:
     environ, home = installation.environ, installation.spark_home
-    entries = [environ.get("SPARK_CONF_DIR") or f"{home}/conf", f"{home}/jars/*"] if home else []
+    entries = [str(installation.spark_conf_dir), f"{home}/jars/*"] if home else []
     entries += map(str, installation.hadoop_conf_dirs)
     entries += environ.get("SPARK_DIST_CLASSPATH", "").split(os.pathsep)
     entries += installation.spark_defaults.get("spark.driver.extraClassPath", "").split(os.pathsep)
@@ -114,42 +115,3 @@ def _hadoop_classpath(environ: Mapping[str, str]) -> list[str]:
     if done.returncode:
         raise ClusterError(f"{hadoop} classpath failed.", os.fsdecode(done.stderr).strip()[-500:])
     return os.fsdecode(done.stdout).strip().rpartition("\n")[2].split(os.pathsep)
-
-
-def _sharing_classes(java: str, jars: list[str], arguments: list[str], cache: Cache) -> list[str]:
-    """Start from an archive of loaded classes, which Java 13 and later can write as they exit."""
-    try:
-        files = [os.path.realpath(java), *jars]
-        key = digest([(file, os.stat(file).st_mtime_ns) for file in files])
-        archive = cache.folder("jvm") / f"{key}.jsa"
-        if archive.exists():
-            archive.touch()
-            return [java, f"-XX:SharedArchiveFile={archive}", "-XX:+VerifySharedSpaces", *arguments]
-        # Writing it takes seconds, which a cache that is thrown away after one start never earns back.
-        if not _seen_before(archive.with_suffix(".seen")):
-            return [java, *arguments]
-    except OSError:  # The cache only saves time.
-        return [java, *arguments]
-    partial = f"{archive}.{os.urandom(4).hex()}"
-    script = 'from=$1 to=$2; shift 2; "$@"; if [ -s "$from" ]; then mv -f "$from" "$to"; fi'
-    return [
-        "/bin/sh",
-        "-c",
-        script,
-        "sh",
-        partial,
-        str(archive),
-        java,
-        f"-XX:ArchiveClassesAtExit={partial}",
-        *arguments,
-    ]
-
-
-def _seen_before(marker: Path) -> bool:
-    """True for every second caller, so that kernels that start together do not all write an archive."""
-    try:
-        marker.unlink()
-    except FileNotFoundError:
-        marker.touch()
-        return False
-    return True

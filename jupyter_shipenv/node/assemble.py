@@ -66,16 +66,26 @@ class Assembler:
 
     def assemble(self, layers: Sequence[Unpacked]) -> None:
         os.mkdir(self.folder)
+        self._add(layers, is_new=True)
+
+    def extend(self, layers: Sequence[Unpacked]) -> None:
+        """Add to an assembled tree. Raises `FileExistsError` if something is in their way."""
+        self._add(layers, is_new=False)
+
+    def _add(self, layers: Sequence[Unpacked], is_new: bool) -> None:
         folders = {folder for layer in layers for folder in layer.index["folders"]}
         for folder in sorted(folders):
-            if "/" in folder:
-                os.mkdir(self.locate(folder))
+            path = self.locate(folder)
+            if "/" in folder and (is_new or os.path.islink(path) or not os.path.isdir(path)):
+                os.mkdir(path)
         files = sum(
             len(names) for layer in layers for pair in layer.index["folders"].values() for names in pair
         )
-        processes = min(_MOST_PROCESSES, os.cpu_count() or 1, 1 + files // _FILES_PER_PROCESS)
+        processes = (
+            min(_MOST_PROCESSES, os.cpu_count() or 1, 1 + files // _FILES_PER_PROCESS) if is_new else 1
+        )
         _in_processes(processes, lambda share: self._fill(layers, share, processes))
-        if self.plan:
+        if self.plan and is_new:
             self._redirect(self.plan)
         # Links come last, so that nothing can be written through one.
         links = {path: target for layer in layers for path, target in layer.index["links"].items()}

@@ -7,15 +7,12 @@ import json
 import os
 import shlex
 import sys
-from contextlib import suppress
 
 from .activate import activation_script
-from .assemble import Assembler, Unpacked
-from .files import point, write_atomically
-from .plan import Launch, NodeError, inside
+from .assemblies import Assemblies, marker
+from .files import write_atomically
+from .plan import Launch, NodeError
 from .view import View
-
-KEPT_ASSEMBLIES = 3  # Of each group.
 
 
 def main() -> None:
@@ -38,69 +35,30 @@ def main() -> None:
 
 def prepare(launch: Launch, work: str, search: list[str], ready: str, move: int) -> None:
     """`move` counts the session's changes of shipment: the highest is the one that it is on now."""
-    folders = {group: inside(work, assembly["name"]) for group, assembly in launch["assemblies"].items()}
+    is_current = move >= Assemblies(work, "env").newest_move()
+    env = launch["plan"]["env"]
+    folders, is_new = {}, {}
+    for group, assembly in launch["assemblies"].items():
+        trees = Assemblies(work, group)
+        found = trees.find(assembly)
+        folders[group] = found or trees.make(assembly, env if group == "env" else None, search, move)
+        is_new[group] = not found
 
     def locate(place: str) -> str:
         group, _, rest = place.partition("/")
         return f"{folders.get(group, f'{work}/{group}')}/{rest}".rstrip("/")
 
     view = View(launch, work, search, locate)
-    is_current = all(move >= _rank(folder)[0] for folder in _assemblies(work, "env"))
     view.link_home(replace=is_current)
-    for group, folder in folders.items():
-        if not os.path.isfile(_marker(folder)):
-            keys = launch["assemblies"][group]["layers"]
-            layers = [Unpacked(alias, key, search) for alias, key in keys.items()]
-            _remove(folder)  # What a killed launcher left.
-            plan = launch["plan"]["env"] if group == "env" else None
-            Assembler(folder, plan).assemble(layers)
-            if plan:
-                script = activation_script(plan, locate, f"{folder}/activate.log", view.home)
-                write_atomically(f"{folder}/activate.sh", script)
-        write_atomically(_marker(folder), str(max(move, _rank(folder)[0])))
-        _retire(work, group, folder)
+    activation = f"{folders['env']}/activate.sh"
+    if is_new["env"]:
+        write_atomically(
+            activation, activation_script(env, locate, f"{folders['env']}/activate.log", view.home)
+        )
+    checks = ""
+    for group, assembly in launch["assemblies"].items():
+        Assemblies(work, group).mark(folders[group], assembly, env if group == "env" else None, move)
+        checks += f"[[ -f {shlex.quote(marker(folders[group], assembly['name']))} ]] || return 1\n"
     if is_current:
         view.link_aliases()
-    checks = "".join(f"[[ -f {shlex.quote(_marker(folder))} ]] || return 1\n" for folder in folders.values())
-    write_atomically(ready, checks + view.script(f"{folders['env']}/activate.sh"))
-
-
-def _marker(folder: str) -> str:
-    """Written last. It has the folder's name, so that it is not found through a retired one's link."""
-    return f"{folder}/.whole-{os.path.basename(folder)}"
-
-
-def _rank(folder: str) -> tuple[int, int]:
-    with suppress(FileNotFoundError), open(_marker(folder)) as file:
-        return int(file.read()), os.fstat(file.fileno()).st_mtime_ns
-    return -1, 0
-
-
-def _assemblies(work: str, group: str) -> list[str]:
-    """The newest first."""
-    folders = [f"{work}/{name}" for name in os.listdir(work) if name.startswith(f"{group}-")]
-    return sorted(folders, key=_rank, reverse=True)
-
-
-def _retire(work: str, group: str, in_use: str) -> None:
-    """Free the disk of old assemblies.
-
-    Spark never stops a Python daemon. One that still runs on a retired assembly gets later imports
-    from the newest, as a kernel does after an install.
-    """
-    newest, *older = _assemblies(work, group)
-    for folder in older[KEPT_ASSEMBLIES - 1 :]:
-        if folder != in_use:
-            _remove(folder)
-            point(folder, os.path.basename(newest))
-
-
-def _remove(folder: str) -> None:
-    if os.path.islink(folder):
-        os.unlink(folder)
-    elif os.path.exists(folder):
-        import shutil
-
-        with suppress(FileNotFoundError):
-            os.unlink(_marker(folder))
-        shutil.rmtree(folder)
+    write_atomically(ready, checks + view.script(activation))

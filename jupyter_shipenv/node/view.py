@@ -21,6 +21,10 @@ _OWN_HOME = """if [[ ! -w $HOME ]]; then
     HOME=$PWD/.shipenv-home
 fi
 """
+_KEEP_BYTECODE = """
+if sys.version_info >= (3, 10) and "pyspark.zip" in os.environ.get("PYTHONPATH", ""):
+    __import__("shipenv_bytecode").keep_in({!a})
+"""
 
 
 def write_startup(
@@ -30,8 +34,12 @@ def write_startup(
     unwanted: list[str],
     modules: Mapping[str, str] | None = None,
     package: str = _PACKAGE,
+    bytecode: str = "",
 ) -> str:
-    """Write the ``sitecustomize`` module under `folder`. Return the entry for PYTHONPATH."""
+    """Write the ``sitecustomize`` module under `folder`. Return the entry for PYTHONPATH.
+
+    The folder `bytecode` gets that of Spark's zipped libraries.
+    """
     arguments = (
         os.fsencode(prefix),
         list(map(os.fsencode, wanted)),
@@ -42,6 +50,9 @@ def write_startup(
     folder = f"{folder}/{STARTUP_FOLDER}"
     os.makedirs(folder, exist_ok=True)
     source = read_text(f"{_PACKAGE}/node/startup.py")
+    if bytecode:
+        write_atomically(f"{folder}/shipenv_bytecode.py", read_text(f"{_PACKAGE}/node/bytecode.py"))
+        source += _KEEP_BYTECODE.format(os.fsencode(bytecode))
     write_atomically(f"{folder}/sitecustomize.py", f"{source}\nstart(*{arguments!a})\n")
     return folder
 
@@ -122,7 +133,8 @@ class View:
         wanted += [folder for folder in added if folder not in wanted]
         modules = {name: self.locate(place) for name, place in plan["modules"].items()}
         prefix = os.path.dirname(os.path.dirname(python))
-        return write_startup(self.folder, prefix, wanted, plan["kernel_path"], modules, self._copy_package())
+        package, bytecode = self._copy_package(), f"{self.work}/bytecode"
+        return write_startup(self.folder, prefix, wanted, plan["kernel_path"], modules, package, bytecode)
 
     def _copy_package(self) -> str:
         """An import from the launcher's own archive would write bytecode into the node's cache."""

@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 from ..backends.flags import DEPLOY_MODE
 from ..backends.process import SparkSubmit
+from ..backends.tuning import shared_classes
 from ..cache import Cache
 from .driver_side import jvm_folder
 from .route import Route
@@ -77,9 +78,11 @@ class Gateway:
         self._attached: Any = None
         self.cwd = jvm_folder(route, self._scratch)
         self.conf: dict[str, str] = {}  # As spark-submit has resolved it.
+        sharing = shared_classes(conf, route.installation, route.settings)
+        self._as_given = {key: conf.get(key) for key in sharing}
         self.submit = SparkSubmit(
             route.installation,
-            conf,
+            {**conf, **sharing},
             ["pyspark-shell"],
             self._scratch.path,
             proxy_user=route.job.proxy_user,
@@ -120,6 +123,8 @@ class Gateway:
         for key in self.conf:
             if not key.startswith(_READ_BY_THE_JVM):
                 self._attached.jvm.System.clearProperty(key)
+        # The class archive's paths are this machine's, and Spark would pass them on to the nodes.
+        self.conf = {key: value for key, value in (self.conf | self._as_given).items() if value is not None}
         return True
 
     def _end(self) -> None:

@@ -4,28 +4,22 @@ from __future__ import annotations
 
 import atexit
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..backends.conf import DRIVER_PYTHON, PYTHON, encode_variables, own_python
-from ..backends.flags import DEPLOY_MODE, LISTS, merge
+from ..backends.conf import encode_variables
 from ..cache import Cache
-from ..model import ApplicationStatus, Note, Reporter, Request, Shipment, phase
-from ..node.driver import catalog_conf
+from ..model import ApplicationStatus, Request, Shipment
 from ..node.inventory import Inventory, take_inventory
 from ..node.move import move_executors, use_python
 from .contexts import active_context
-from .driver_side import original_python, plans_in_python, reachable_from_driver
-from .gateway import Gateway, environment
+from .driver_side import original_python, plans_in_python
+from .gateway import Gateway
 from .local_node import LocalNode
-from .route import Route, application_name, new_tag
+from .route import Route
 from .scratch import Scratch
-from .session import Session, check_can_move, identity, set_aside
-from .unmanaged import KEY as UNMANAGED
-from .unmanaged import remember_start, unmanaged_conf
-from .watchdog import watched
+from .session import Session, check_can_move, identity
 
 
 class LiveSession(Session):
@@ -33,9 +27,9 @@ class LiveSession(Session):
 
     def __init__(self, route: Route) -> None:
         super().__init__(route)
-        self._scratch = Scratch(Cache(route.settings.cache_dir))
-        self._node = LocalNode(self._scratch) if route.kind == "local" else None
-        atexit.register(self._scratch.remove)
+        self.scratch = Scratch(Cache(route.settings.cache_dir))
+        self.node = LocalNode(self.scratch) if route.kind == "local" else None
+        atexit.register(self.scratch.remove)
 
     @classmethod
     def adopt(cls, route: Route, sc: Any) -> LiveSession:
@@ -43,81 +37,10 @@ class LiveSession(Session):
         session.sc = sc
         return session
 
-    def start(
-        self,
-        gateway: Gateway,
-        shipment: Shipment,
-        create: Callable[[Mapping[str, str]], Any],
-        report: Reporter,
-        with_hive: bool,
-    ) -> None:
-        """Create the context, by calling `create` with its settings. `with_hive`: where the shell would."""
-        route, tag, sent = self.route, new_tag(), shipment
-        with ExitStack() as watching:
-            watching.push(lambda kind, error, trace: self.close() if error else None)
-            if self._node:
-                with phase(report, "Unpack"):
-                    python = self._node.localize(shipment, route.shelf)
-                variables = encode_variables(route.job.variables)
-                ours = {f"spark.executorEnv.{name}": value for name, value in variables.items()}
-            else:
-                sent, python = reachable_from_driver(route, shipment, self._scratch, gateway.cwd)
-                ours = unmanaged_conf(route) | route.cluster_conf(sent, tag, report)
-                watching.enter_context(watched(route, tag, report))
-            python = own_python(route.job) or python
-            watching.enter_context(environment({"PYSPARK_PYTHON": python}))
-            with phase(report, "Start Spark"), self._explained(gateway, shipment):
-                if not gateway.attach():
-                    raise _JvmDied
-                hive = catalog_conf() if with_hive else {}
-                self.sc = create(hive | self._context_conf(gateway, ours, python))
-        self.shipment = shipment
+    def began(self, sc: Any, shipment: Shipment, sent: Shipment) -> None:
+        """`sent` is `shipment` with the aliases that the executors have."""
+        self.sc, self.shipment = sc, shipment
         self._sent = set(map(identity, sent.archives))
-        status = self.status()
-        if self._node:
-            report(status)
-            return
-        remember_start(route, bool(status.executors))
-        if not status.executors and ours.get(UNMANAGED) == "true":
-            text = "The session has no executors yet. The queue may be full. If that lasts: %shipenv doctor"
-            report(Note(text, warning=True))
-
-    def _context_conf(self, gateway: Gateway, ours: Mapping[str, str], python: str) -> dict[str, str]:
-        """Add `ours` to the user's settings, whose lists spark-submit has resolved."""
-        given = self.route.conf
-        added = {key: ",".join(set_aside(ours[key], given.get(key, ""))) for key in LISTS if key in ours}
-        plain = {key: value for key, value in {**ours, **given}.items() if key not in LISTS}
-        conf = merge(plain, added, gateway.conf) | {
-            PYTHON: python,
-            DEPLOY_MODE: "client",
-            "spark.sql.artifact.isolation.enabled": "false",
-            "spark.app.name": given.get("spark.app.name") or application_name(),
-        }
-        conf.pop(DRIVER_PYTHON, None)
-        return self._node.take_over(conf, self.route.shelf) if self._node else conf
-
-    @contextmanager
-    def _explained(self, gateway: Gateway, shipment: Shipment) -> Iterator[None]:
-        try:
-            yield
-        except BaseException as error:
-            from ..diagnosis import explain
-
-            route, log = self.route, gateway.submit.log()
-            is_sparks = type(error).__module__.startswith(("py4j", "pyspark.errors"))
-            text = f"{_text_of(error)}\n{log}" if is_sparks else log
-            Gateway.end_any()  # Or it could still submit the application.
-            remember_start(route, False)
-            if not (is_sparks or isinstance(error, _JvmDied)):
-                raise
-            raise explain(
-                text,
-                symptom="Spark did not start.",
-                application_id=None,
-                settings=route.settings,
-                shipment=shipment,
-                user=route.job.proxy_user,
-            ) from None
 
     @property
     def is_alive(self) -> bool:
@@ -126,9 +49,8 @@ class LiveSession(Session):
     def status(self) -> ApplicationStatus:
         if self.has_lost_its_application():
             return ApplicationStatus(None, "ENDED", finished=True)
-        executors = self.sc._jsc.sc().getExecutorMemoryStatus().size() - (
-            0 if self._node else 1
-        )  # Less the driver.
+        managers = self.sc._jsc.sc().getExecutorMemoryStatus().size()
+        executors = managers if self.node else managers - 1  # One is the driver's.
         links = {"Spark": self.sc.uiWebUrl} if self.sc.uiWebUrl else {}
         return ApplicationStatus(self.sc.applicationId, "RUNNING", links=links, executors=executors)
 
@@ -165,8 +87,8 @@ class LiveSession(Session):
     def move_to(self, shipment: Shipment, route: Route) -> None:
         check_can_move(self.sc.version)
         self._moves += 1
-        if self._node:
-            use_python(self.sc, self._node.localize(shipment, route.shelf, self._moves))
+        if self.node:
+            use_python(self.sc, self.node.localize(shipment, route.shelf, self._moves))
         else:
             self._move_cluster(shipment, route)
         self.shipment, self.shelf = shipment, route.shelf
@@ -175,12 +97,12 @@ class LiveSession(Session):
         from py4j.protocol import Py4JJavaError
 
         new = self._unsent(shipment)
-        script = self._scratch.path / f".shipenv-{os.urandom(4).hex()}-{self._moves}"
+        script = self.scratch.path / f".shipenv-{os.urandom(4).hex()}-{self._moves}"
         if plans_in_python(route.installation):
             cwd = Path(self.sc._jvm.System.getProperty("user.dir"))
             if os.access(cwd, os.W_OK):
-                self._scratch.link_from(
-                    cwd / script.name, Path(original_python(route, self._scratch.path / "driver"))
+                self.scratch.link_from(
+                    cwd / script.name, Path(original_python(route, self.scratch.path / "driver"))
                 )
         try:
             for archive in new:
@@ -209,16 +131,5 @@ class LiveSession(Session):
             self.close()
 
     def close(self) -> None:
-        self._scratch.remove()
-        atexit.unregister(self._scratch.remove)
-
-
-class _JvmDied(Exception):
-    pass
-
-
-def _text_of(error: BaseException) -> str:
-    try:
-        return str(error)
-    except Exception:  # py4j asks the JVM for it.
-        return repr(error)
+        self.scratch.remove()
+        atexit.unregister(self.scratch.remove)

@@ -21,6 +21,7 @@ from ..shipping import ship
 from ..shipping.shelf import Shelf
 from ..snapshot.watch import Watch
 from ..stores import Store, default_store_url, open_store
+from ..stores.hadoop import QUICK_CLOSE
 from . import keeping
 
 Kind = Literal["local", "yarn", "livy", "emr"]
@@ -166,7 +167,13 @@ class Route:
                 ours["spark.yarn.archive"] = store_jars(
                     self.installation.require_spark(), self.own_shelf, report
                 )
-        return merge(FAST_START, with_shipment(self.conf, shipment, self.job), ours)
+        return merge(FAST_START, self._quick_staging(), with_shipment(self.conf, shipment, self.job), ours)
+
+    def _quick_staging(self) -> dict[str, str]:
+        """Spark writes three files to HDFS for each application, one after the other."""
+        quick = {f"spark.hadoop.{key}": value for key, value in QUICK_CLOSE.items()}
+        is_set = quick.keys() & self.conf.keys() or QUICK_CLOSE.keys() & self.installation.hadoop_conf.keys()
+        return quick if self.kind == "yarn" and not is_set else {}
 
 
 def new_tag() -> str:

@@ -1,14 +1,17 @@
-"""Runs a session's application master inside the driver, where that is known to work.
+"""Runs a session's application master inside the driver, where that can work.
 
 It spares a container, a JVM, and one download of every layer. But this machine must then reach the
-scheduler and the nodes, a secured cluster leaves the application waiting, and a full queue no longer
-shows at the start. So it is used only after an ordinary session here has had its executors.
+scheduler and the nodes, and a secured cluster leaves the application waiting.
 """
 
 from __future__ import annotations
 
 import re
+import threading
 import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
 
 from .. import yarn
 from ..cache import Cache
@@ -18,29 +21,58 @@ from ..yarn.access import accepts
 from .route import Route
 
 KEY = "spark.yarn.unmanagedAM.enabled"
-_TRUSTED_SECONDS = 7 * 86400
+CONF = {KEY: "true", "spark.executorEnv.SPARK_HOME": "."}  # A node may have another Spark there.
+_THREAD = "Unmanaged Application Master Service"
+_AVOIDED_SECONDS = 7 * 86400
 _PROBE_SECONDS = 0.3
 _SCHEDULER_PORT = 8030
 # Such a master passes all of its SPARK variables on to the executors. These do no harm there.
 _HARMLESS = re.compile(r"SPARK_(HOME|CONF_DIR|DIST_CLASSPATH|ENV_LOADED|SCALA_VERSION)$|SPARKMAGIC_CONF_")
 
 
-def unmanaged_conf(route: Route) -> dict[str, str]:
-    """Return the settings for it, or none."""
-    last_success = Cache(route.settings.cache_dir).get(_cache_key(route)) or 0
-    if _is_possible(route) and time.time() - last_success < _TRUSTED_SECONDS and _is_in_reach(route):
-        return {KEY: "true", "spark.executorEnv.SPARK_HOME": "."}  # A node may have another Spark there.
-    return {}
+def is_promising(route: Route) -> bool:
+    if route.kind != "yarn" or not (_is_possible(route) and _waits_for_executors(route.conf)):
+        return False
+    last_failure = Cache(route.settings.cache_dir).get(_cache_key(route)) or 0
+    return time.time() - last_failure > _AVOIDED_SECONDS and _is_in_reach(route)
 
 
-def remember_start(route: Route, got_executors: bool) -> None:
-    Cache(route.settings.cache_dir).put(_cache_key(route), time.time() if got_executors else 0)
+def remember_failure(route: Route) -> None:
+    """Call this once an ordinary master has worked where ours did not."""
+    Cache(route.settings.cache_dir).put(_cache_key(route), time.time())
+
+
+def stop_with_its_master(sc: Any) -> None:
+    """Such a master gives up after too many lost executors, but tells nobody: jobs would wait for ever."""
+    from py4j.protocol import Py4JError
+
+    threads = sc._jvm.Thread.getAllStackTraces().keySet().toArray()
+    master = next((thread for thread in threads if thread.getName() == _THREAD), None)
+    context = sc._jsc.sc()
+
+    def follow(master: Any) -> None:
+        with suppress(Py4JError, ConnectionError):  # The JVM has ended too.
+            master.join()
+            context.stop()
+
+    if master:
+        threading.Thread(target=follow, args=[master], name="shipenv-master", daemon=True).start()
+    else:
+        context.stop()
 
 
 def _cache_key(route: Route) -> object:
-    settings = ("spark.yarn.queue", "spark.driver.host", "spark.driver.port", "spark.driver.bindAddress")
-    folders = list(map(str, route.installation.hadoop_conf_dirs))
-    return "executors came", folders, [route.conf.get(key) for key in settings]
+    return "unmanaged master failed", list(map(str, route.installation.hadoop_conf_dirs))
+
+
+def _waits_for_executors(conf: Mapping[str, str]) -> bool:
+    """If Spark's start does not, nothing in it would show that this master gets none."""
+    counts = [conf.get("spark.executor.instances", "2")]
+    if conf.get("spark.dynamicAllocation.enabled", "").strip().lower() == "true":
+        names = ("executor.instances", "dynamicAllocation.minExecutors", "dynamicAllocation.initialExecutors")
+        counts = [conf.get(f"spark.{name}", "0") for name in names]
+    is_tuned = any("RegisteredResources" in key for key in conf)
+    return any(count.strip() != "0" for count in counts) and not is_tuned
 
 
 def _is_possible(route: Route) -> bool:

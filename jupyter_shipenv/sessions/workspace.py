@@ -121,6 +121,8 @@ class Workspace:
             if session := self._adopted(request, report):
                 session.check_fits(route.request)
                 shipment = self.sync(request, report, force=False, own_environment=True)
+                if request.job.conf:  # The session's route lacks those that apply to it live.
+                    self.route = self.route_for(over(session.route.request, route.request))
             else:
                 self.prepare_process(route)
                 shipment = self._ship(route, report)
@@ -183,7 +185,8 @@ class Workspace:
                 self._ship(route, report, to_run=True, in_kernel=True)
                 self._next = route.request
                 return None
-            Gateway.for_route(route)  # It starts while pyspark is imported and the environment packed.
+            # Their JVMs start while pyspark is imported and the environment packed.
+            Gateway.for_route(route), route.shelf
             self._starting = route, report
             try:
                 from pyspark import SparkContext
@@ -342,7 +345,6 @@ class Workspace:
     def _create_context(self, own: dict[str, str], create: Callable[[Mapping[str, str] | None], Any]) -> None:
         """Called for each new context, ours or the user's."""
         from .gateway import Gateway
-        from .live import LiveSession
 
         with self.lock, nullcontext(self._starting[1]) if self._starting else self.display() as report:
             if self._starting:
@@ -357,11 +359,12 @@ class Workspace:
                     create(None)
                     return
                 route.check_can_run(report)
-            gateway = Gateway.for_route(route)
+            Gateway.for_route(route)
             shipment = self._ship(route, report, to_run=True, in_kernel=True)
-            session = LiveSession(route)
-            session.start(gateway, shipment, create, report, with_hive=bool(self._starting))
-            self._session, self._next = session, None
+            from .starting import start_session
+
+            self._session = start_session(route, shipment, create, report, with_hive=bool(self._starting))
+            self._next = None
 
 
 def _print_notes(event: Event) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping
+from itertools import islice
 
 from ..cache import Cache, digest, is_settled
 from ..errors import FileChanged
@@ -14,6 +15,8 @@ from .layout import Layout
 from .locate import describe
 from .walk import Walker
 from .watch import Watch, look, watch_over
+
+_DIGESTED_AT_ONCE = 1000
 
 
 class Scan:
@@ -42,7 +45,10 @@ class Scan:
             return None
         sources = [addition.source for addition in self.additions]
         extras = (self._layout.plan, self._walker.held_back, sources, os.environ.get("LD_LIBRARY_PATH"))
-        return digest((entries, extras))
+        # In parts, to spare a copy of them all. A slice is a plain tuple, even of an `Entry`.
+        items = ((place, entry[:]) for place, entry in entries.items())
+        parts = iter(lambda: list(islice(items, _DIGESTED_AT_ONCE)), [])
+        return digest((list(map(digest, parts)), extras))
 
     def watch(self) -> Watch:
         files = look(addition.source for addition in self.additions if os.path.isfile(addition.source))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,7 +20,9 @@ from .walk import Walker
 def examine(layout: Layout, walker: Walker, description: Description, cache: Cache, now_ns: int) -> Snapshot:
     environment, prefix = layout.environment, layout.roots[0].source
     python = environment.plan["interpreter"]
-    entries = {place: Entry._make(entry) for place, entry in walker.entries.items()}
+    entries: dict[str, Entry] = {}
+    for place, raw in walker.entries.items():
+        entries[place] = walker.entries[place] = Entry._make(raw)  # Each is held once.
     memos: dict[str, FileMemo[Any]] = {
         kind: FileMemo(cache, (kind, prefix), now_ns) for kind in ("records", "credentials", "binaries")
     }
@@ -37,7 +40,7 @@ def examine(layout: Layout, walker: Walker, description: Description, cache: Cac
 
     projects = [root.place for root in layout.roots if root.kind == "project"]
     known = {**dict.fromkeys(stdlib, "python"), **ownership.owners}
-    owners = {place: known.get(place) or folder_owner(place, projects) for place in entries}
+    owners = {place: known.get(place) or sys.intern(folder_owner(place, projects)) for place in entries}
     on_path = dict(sorted(libraries.on_path.items()))
     roots = [*layout.roots]
     if any(place.startswith(SYSTEM_LIBRARIES) for place in on_path.values()):

@@ -22,6 +22,12 @@ from .folders import Access, FolderStore
 # While a file is open, quotas charge a whole block for each replica. Eight uploads in blocks of
 # 128 MB would need 3 GB to spare.
 BLOCK_BYTES = 32 << 20
+# The NameNode hears of a block a moment after its writer does. By default the writer then sleeps
+# for 400 ms; these wait as long in all, but start at 2 ms.
+QUICK_CLOSE = {
+    "dfs.client.block.write.locateFollowingBlock.initial.delay.ms": "2",
+    "dfs.client.block.write.locateFollowingBlock.retries": "13",
+}
 _PUBLIC_REPLICAS = 10
 _QUOTA_SECONDS = 0.6
 

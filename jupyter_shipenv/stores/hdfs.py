@@ -19,16 +19,13 @@ from ..settings import Shipenv
 from .background import in_background
 from .base import FileInfo, Space, Upload
 from .folders import Access
-from .hadoop import BLOCK_BYTES, HadoopStore, Status
+from .hadoop import BLOCK_BYTES, QUICK_CLOSE, HadoopStore, Status
 
 _HADOOP = "org.apache.hadoop"
 _PIECE_BYTES = 1 << 18
 _TUNING = {
     "fs.permissions.umask-mode": "000",  # Every mode is given outright.
-    # The NameNode hears of a block a moment after its writer does. By default the writer then sleeps
-    # for 400 ms; these wait as long in all, but start at 2 ms.
-    "dfs.client.block.write.locateFollowingBlock.initial.delay.ms": "2",
-    "dfs.client.block.write.locateFollowingBlock.retries": "13",
+    **QUICK_CLOSE,
     "dfs.client-write-packet-size": str(_PIECE_BYTES),
     "dfs.client.write.max-packets-in-flight": "16",
     "dfs.client.read.shortcircuit": "false",

@@ -4,12 +4,14 @@ import json
 import os
 import shutil
 import time
+import zipfile
 
 import pytest
 
 from jupyter_shipenv.node.assemble import Assembler, Unpacked
+from jupyter_shipenv.node.assemblies import KEPT as KEPT_ASSEMBLIES
 from jupyter_shipenv.node.plan import INDEX, PAYLOAD, NodeError
-from jupyter_shipenv.node.prepare import KEPT_ASSEMBLIES, prepare
+from jupyter_shipenv.node.prepare import prepare
 from jupyter_shipenv.node.rewrite import CONDA_ROOM, rewrite
 
 from .comparing import User, both_ways, run, write
@@ -94,6 +96,55 @@ def test_edits_leave_the_prefix_alone_and_old_assemblies_are_retired(owner, cont
     # Spark may yet start a daemon for an old RDD. It gets its own code back, and disturbs no alias.
     box.python, box.variables["SHIPENV_MOVE"] = owner.packed["python"], "0"
     assert box.run("import mine; print(mine.value, open('tool/data').read())") == f"0 data{move}\n"
+
+
+@pytest.mark.slow
+def test_an_install_extends_the_tree_and_an_uninstall_gets_its_own(owner, container):
+    box = container(owner.packed)
+    code = "import importlib.util as u, sys; print(sys.prefix, *(bool(u.find_spec(n)) for n in 'ab'))"
+
+    def moved(move, packed):
+        box.add(packed)
+        box.variables["SHIPENV_MOVE"] = str(move)
+        return box.run(code).split()
+
+    first, *found = moved(0, owner.again())
+    assert found == ["False", "False"]
+    site = owner.env.site_packages
+    try:
+        write(site, {"a/__init__.py": ""})
+        with_a = owner.again()
+        assert moved(1, with_a) == [first, "True", "False"]
+        # What a job has put in the way is not taken for the shipped file.
+        box.run("import a, os; open(os.path.dirname(a.__path__[0]) + '/b.py', 'w').write('1 / 0')")
+        write(site, {"b.py": ""})
+        second, *found = moved(2, owner.again())
+        assert second != first and found == ["True", "True"] and box.run("import b") == ""
+    finally:
+        run("rm", "-rf", site / "a", site / "b.py")
+    assert moved(3, owner.again())[1:] == ["False", "False"]
+    assert moved(1, with_a)[1:] == ["True", "False"]
+
+
+def test_sparks_zip_is_compiled_once_and_keeps_its_tracebacks(owner, container):
+    box = container(owner.packed, variables={"PYTHONPATH": "pyspark.zip"})
+    code = """if True:
+        import sys, traceback
+        compiled = []
+        sys.addaudithook(lambda event, details: event == "compile" and compiled.append(details[1]))
+        import pyspark.part
+        print(sum("pyspark.zip" in str(file) for file in compiled))
+        try:
+            pyspark.part.fail()
+        except ZeroDivisionError as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            print(frame.filename == pyspark.part.__file__, frame.line)
+    """
+    for number, compiled in ((1, 2), (1, 0), (2, 1)):
+        with zipfile.ZipFile(box.cwd / "pyspark.zip", "w") as archive:
+            archive.writestr("pyspark/__init__.py", "")
+            archive.writestr("pyspark/part.py", f"def fail():\n    {number} / 0\n")
+        assert box.run(code) == f"{compiled}\nTrue {number} / 0\n"
 
 
 def test_a_missing_or_cut_layer_is_refused_by_name(owner, container):

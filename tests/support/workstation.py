@@ -44,6 +44,7 @@ class Workstation:
             "TMPDIR": self.root / "tmp",
             "MAMBA_EXE" if "mamba" in Path(CONDA).name else "CONDA_EXE": CONDA,
             "CONDA_PKGS_DIRS": PRIVATE / "pkgs",
+            "SHIPENV_JVM_CACHE_DIR": os.environ.get("SHIPENV_JVM_CACHE_DIR"),
             "AWS_EC2_METADATA_DISABLED": "true",
             **variables,
         }

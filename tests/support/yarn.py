@@ -15,13 +15,14 @@ from .lifetime import on_exit, scratch_folder
 from .paths import JAVA_HOME
 
 
-def submit(cluster, user, script, *, tags=(), queue="default", megabytes=128):
+def submit(cluster, user, script, *, tags=(), queue="default", megabytes=128, unmanaged=False):
     """Start a master that is no JVM. It is ACCEPTED until its script ends, and then FAILED."""
     application_id = cluster.yarn("apps/new-application", "POST")["application-id"]
     body = {
         "application-id": application_id,
         "application-name": "script",
         "queue": queue,
+        "unmanaged-AM": unmanaged,
         "max-app-attempts": 1,
         "resource": {"memory": megabytes, "vCores": 1},
         "application-tags": {"tag": list(tags)},

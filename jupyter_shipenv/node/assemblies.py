@@ -1,0 +1,93 @@
+"""The assembled trees of one container: finds, makes, extends and retires them."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from .assemble import Assembler, Unpacked
+from .files import point, write_atomically
+from .plan import Assembly, EnvPlan, NodeError, inside
+
+KEPT = 3  # Of each group.
+_WHOLE = ".whole-"  # With the assembly's name, a marker that is written last.
+
+
+class _Tree(NamedTuple):
+    move: int  # The last on which it was used, or -1 if it is not whole.
+    used: int
+    folder: str
+    name: str = ""
+    keys: frozenset[str] = frozenset()
+    plan: EnvPlan | None = None
+
+
+class Assemblies:
+    def __init__(self, work: str, group: str) -> None:
+        self.work, self.group = work, group
+
+    def newest_move(self) -> int:
+        return max((tree.move for tree in self._trees()), default=-1)
+
+    def find(self, assembly: Assembly) -> str | None:
+        return next((tree.folder for tree in self._trees() if tree.name == assembly["name"]), None)
+
+    def make(self, assembly: Assembly, plan: EnvPlan | None, search: list[str], move: int) -> str:
+        """Return the folder. It is not whole until `mark`."""
+        layers = {key: Unpacked(alias, key, search) for alias, key in assembly["layers"].items()}
+        for tree in self._trees()[:1]:
+            # An install that only adds files adds them under running workers too, as under a kernel.
+            if plan and tree.plan == plan and tree.move < move and tree.keys < layers.keys():
+                os.unlink(marker(tree.folder, tree.name))
+                with suppress(FileExistsError):  # A job has made a file of its own there.
+                    Assembler(tree.folder, plan).extend([layers[key] for key in layers.keys() - tree.keys])
+                    return tree.folder
+        # Its name may be taken, by a tree that has been extended, retired or left unfinished.
+        names = (inside(self.work, f"{assembly['name']}{number or ''}") for number in itertools.count())
+        folder = next(name for name in names if not os.path.lexists(name))
+        Assembler(folder, plan).assemble(list(layers.values()))
+        return folder
+
+    def mark(self, folder: str, assembly: Assembly, plan: EnvPlan | None, move: int) -> None:
+        """Record a use, and free the disk of old trees.
+
+        Spark never stops a Python daemon. One that still runs on a retired tree gets later imports
+        from the newest, as a kernel does after an install.
+        """
+        record = [max(move, _read(folder).move), list(assembly["layers"].values()), plan]
+        write_atomically(marker(folder, assembly["name"]), json.dumps(record))
+        newest, *older = self._trees()
+        for tree in older[KEPT - 1 :]:
+            if tree.folder != folder:
+                import shutil
+
+                with suppress(FileNotFoundError):
+                    os.unlink(marker(tree.folder, tree.name))
+                shutil.rmtree(tree.folder)
+                point(tree.folder, os.path.basename(newest.folder))
+
+    def _trees(self) -> list[_Tree]:
+        """The newest first."""
+        with os.scandir(self.work) as entries:
+            ours = (entry for entry in entries if entry.name.startswith(f"{self.group}-"))
+            trees = [_read(entry.path) for entry in ours if entry.is_dir(follow_symlinks=False)]
+        return sorted(trees, key=lambda tree: tree[:3], reverse=True)
+
+
+def marker(folder: str, name: str) -> str:
+    if "/" in name:
+        raise NodeError(f"the shipment names {name}, which is outside its folder.")
+    return f"{folder}/{_WHOLE}{name}"
+
+
+def _read(folder: str) -> _Tree:
+    for name in os.listdir(folder):
+        if name.startswith(_WHOLE) and not name.endswith(".partial"):
+            with open(f"{folder}/{name}", "rb") as file:
+                move, keys, plan = json.load(file)
+                used = os.fstat(file.fileno()).st_mtime_ns
+            return _Tree(move, used, folder, name[len(_WHOLE) :], frozenset(keys), plan)
+    return _Tree(-1, 0, folder)

@@ -1,0 +1,89 @@
+"""A session's start on YARN gets over what it can, and says what it waits for."""
+
+import subprocess
+import zipfile
+
+import psutil
+import pytest
+
+from jupyter_shipenv.jvm.sharing import Sharing, share_classes
+from jupyter_shipenv.settings import Shipenv
+
+from .support.daemons import wait_until
+from .support.notebooks import assert_hidden, loaded
+from .support.paths import JAVA_HOME, spark_home
+from .support.yarn import submit
+
+# Spark makes its listeners once the application runs.
+FICKLE = """
+public class Fickle extends org.apache.spark.scheduler.SparkListener {
+    public Fickle(org.apache.spark.SparkConf conf) throws Exception {
+        if (new java.io.File("raced").createNewFile()) throw new java.util.ConcurrentModificationException();
+        if (conf.contains("spark.yarn.unmanagedAM.enabled")) throw new IllegalStateException("not here");
+    }
+}
+"""
+KILL_THE_EXECUTOR = (
+    "lambda _: next(up for up in __import__('psutil').Process().parents() if up.name() == 'java').kill()"
+)
+
+
+def test_a_race_is_run_again_and_a_master_that_fails_here_moves_to_a_node(kernel, cluster):
+    variables = cluster.env()
+    notebook = loaded(kernel(variables=variables))
+    classes = notebook.home / "classes"
+    classes.mkdir()
+    (classes / "Fickle.java").write_text(FICKLE)
+    javac = [JAVA_HOME / "bin/javac", "-proc:none", "-cp", f"{spark_home('3')}/jars/*", "Fickle.java"]
+    subprocess.run(javac, cwd=classes, check=True)
+    flags = f"--driver-class-path {classes} --conf spark.extraListeners=Fickle"
+    cell = notebook.run(f"%%yarn_submit {flags}\npass", check=True)
+    assert "met a race" in cell.text and "Trying it on a node" in cell.text
+    assert_hidden(notebook)
+    applications = cluster.applications(variables["HADOOP_USER_NAME"])
+    assert [item["unmanagedApplication"] for item in applications] == [True, True, False]
+    assert [item["state"] == "RUNNING" for item in applications] == [False, False, True]
+
+
+def test_a_full_cluster_is_waited_for_and_a_master_that_gives_up_ends_the_session(kernel, cluster):
+    variables = cluster.env(conf={"spark.executor.memory": "3g", "spark.executor.maxNumFailures": 1})
+    notebook = loaded(kernel(variables=variables))
+    blockers = [submit(cluster, cluster.new_user(), "sleep 600", megabytes=4096) for _ in range(3)]
+    cell = notebook.start("%%yarn_submit\nsc.range(3).sum()")
+    cell.wait("Waiting in the queue root.default: it is full")
+    for blocker in blockers:
+        cluster.kill(blocker)
+    assert cell.wait().result == "3", cell
+
+    assert "jsa" not in notebook.value("sc.getConf().toDebugString()")
+
+    cell = notebook.run(f"sc.range(1).map({KILL_THE_EXECUTOR}).first()", timeout=120)
+    assert not cell.ok and "executor" in cell.error, cell
+    cluster.wait_for(cluster.applications(variables["HADOOP_USER_NAME"])[0]["id"], "FINISHED", "FAILED")
+
+
+def test_the_next_driver_starts_from_an_archive_of_its_classes(kernel, local_spark_env, tmp_path):
+    notebook = loaded(kernel(variables={**local_spark_env, "SHIPENV_JVM_CACHE_DIR": tmp_path}))
+    job = "%%yarn_submit --restart --conf spark.driver.extraJavaOptions=-Dmine={}\nsc.range(3).sum()"
+    notebook.run(job.format("first"), check=True)
+    [archive] = wait_until(lambda: list(tmp_path.glob("jvm/*.jsa")), "the class archive")
+    assert notebook.run(job.format("second"), check=True).result == "3"
+    driver = psutil.Process(notebook.value("sc._gateway.proc.pid"))
+    assert str(archive) in [item.path for item in driver.memory_maps()]
+    assert notebook.value("sc._jvm.System.getProperty('mine')") == "second"
+    assert notebook.value("sc.getConf().get('spark.driver.extraJavaOptions')").endswith("-Dmine=second")
+    assert notebook.value("sc.getConf().get('spark.driver.extraClassPath')") is None
+
+
+@pytest.mark.slow
+def test_no_archive_is_used_where_a_jar_would_hide_a_file_of_the_configuration(tmp_path):
+    with zipfile.ZipFile(tmp_path / "site.jar", "w") as jar:
+        jar.writestr("hive-site.xml", "")
+    settings, java = Shipenv(jvm_cache_dir=str(tmp_path)), f"{JAVA_HOME}/bin/java"
+
+    def sharing():
+        return share_classes(java, [f"{tmp_path}/*"], ["java/lang/String"], settings, ["hive-site.xml"])
+
+    subprocess.run([java, *sharing().options, "-version"], check=True, capture_output=True)
+    wait_until(lambda: list(tmp_path.glob("jvm/*.jsa")), "the verdict")
+    assert sharing() == Sharing()
