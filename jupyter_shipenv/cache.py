@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 
 from blake3 import blake3
 
-from .model import Entry, Stamp
+from .model import Entry, Stamp, changed_ns
 
 T = TypeVar("T")
 
@@ -40,6 +40,9 @@ class Cache:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.path / name).mkdir(mode=0o700, exist_ok=True)
         return self.path / name
+
+    def has(self, key: object) -> bool:
+        return os.path.exists(self.path / "values" / digest(key))
 
     def get(self, key: object) -> Any:
         """Return the value, or None."""
@@ -106,9 +109,9 @@ def _state(folder: Path) -> str:
     return digest(seen)
 
 
-def is_settled(changed_ns: int, now_ns: int) -> bool:
+def is_settled(stamp: Stamp, now_ns: int) -> bool:
     """Whether a later write would be sure to change a file's times. They tick as slowly as once a second."""
-    return now_ns - changed_ns > SETTLED_NS
+    return now_ns - changed_ns(stamp) > SETTLED_NS
 
 
 class FileMemo(Generic[T]):
@@ -116,18 +119,24 @@ class FileMemo(Generic[T]):
 
     def __init__(self, cache: Cache, key: object, scanned_ns: int) -> None:
         self._cache, self._key, self._scanned_ns = cache, key, scanned_ns
-        self._old: dict[str, tuple[Stamp, T]] = cache.get(key) or {}
-        self._new: dict[str, tuple[Stamp, T]] = {}
+        self._old: dict[bytes, T] = cache.get(key) or {}  # What is asked for moves to `_new`.
+        self._new: dict[bytes, T] = {}
+        self._unsettled: dict[bytes, T] = {}
+        self._has_learnt = False
 
     def known(self, entry: Entry) -> T | None:
-        item = self._new.get(entry.source) or self._old.get(entry.source)
-        if item is None or item[0] != entry.stamp:
-            return None
-        self._new[entry.source] = item
-        return item[1]
+        version = _version(entry)
+        value = self._old.pop(version, None)
+        if value is not None:
+            self._new[version] = value
+            return value
+        return self._new.get(version, self._unsettled.get(version))
 
     def learn(self, entry: Entry, value: T) -> None:
-        self._new[entry.source] = (entry.stamp, value)
+        if is_settled(entry.stamp, self._scanned_ns):
+            self._new[_version(entry)], self._has_learnt = value, True
+        else:
+            self._unsettled[_version(entry)] = value
 
     def get(self, entry: Entry, read: Callable[[str], T]) -> T:
         value = self.known(entry)
@@ -138,11 +147,13 @@ class FileMemo(Generic[T]):
 
     def save(self) -> None:
         """Keep what was asked for this time."""
-        kept = {
-            source: item for source, item in self._new.items() if is_settled(item[0][1], self._scanned_ns)
-        }
-        if kept != self._old:
-            self._cache.put(self._key, kept)
+        if self._has_learnt or self._old:
+            self._cache.put(self._key, self._new)
+
+
+def _version(entry: Entry) -> bytes:
+    """A fifth of the memory of the path and the stamp themselves."""
+    return blake3(entry.stamp + entry.source.encode(errors="surrogatepass")).digest(16)
 
 
 def remove(path: Path) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import struct
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -48,11 +49,33 @@ class Selection:
 # What is installed
 
 FILE, EXECUTABLE, LINK, FOLDER = "f", "x", "l", "d"
-Stamp = tuple[int, int, int, int]  # mtime_ns, ctime_ns, inode and size: any write changes one of them.
+# A file's ctime, mtime, inode and size: any write changes one of them. Packed, they take a third of the
+# memory, and sort by ctime.
+Stamp = bytes
+_STAMP = struct.Struct(">4Q")
+_64_BITS = 2**64 - 1
+NO_STAMP = bytes(_STAMP.size)
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_ino, status.st_size
+    try:
+        return _STAMP.pack(status.st_ctime_ns, status.st_mtime_ns, status.st_ino, status.st_size)
+    except struct.error:  # A time before 1970, or centuries ahead.
+        times = (status.st_ctime_ns, status.st_mtime_ns)
+        return _STAMP.pack(*(time & _64_BITS for time in times), status.st_ino, status.st_size)
+
+
+def stamp_at(time_ns: int) -> Stamp:
+    """For content that is no file."""
+    return _STAMP.pack(time_ns, time_ns, 0, 0)
+
+
+def changed_ns(stamp: Stamp) -> int:
+    return int.from_bytes(stamp[:8], "big", signed=True)
+
+
+def modified_seconds(stamp: Stamp) -> int:
+    return int.from_bytes(stamp[8:16], "big", signed=True) // 10**9
 
 
 class Entry(NamedTuple):

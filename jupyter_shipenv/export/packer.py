@@ -24,7 +24,20 @@ from ..errors import FileChanged
 from ..layers.planner import Bundle, order_for
 from ..layers.tar import DIRECTORY, REGULAR, SYMLINK, TarStream
 from ..layers.writer import CONDA, PATHS, TEXT, pieces
-from ..model import EXECUTABLE, FILE, FOLDER, LINK, Entry, Reporter, Snapshot, Transfer, stamp_of
+from ..model import (
+    EXECUTABLE,
+    FILE,
+    FOLDER,
+    LINK,
+    Entry,
+    Reporter,
+    Snapshot,
+    Stamp,
+    Transfer,
+    modified_seconds,
+    stamp_at,
+    stamp_of,
+)
 from ..node.rewrite import CONDA_ROOM, PROJECTS_VARIABLE, redirect_hook, rewrite
 from ..shipping.image_python import import_folders
 
@@ -86,7 +99,7 @@ class _Archive:
 
     def add_entry(self, entry: Entry, target: str) -> None:
         kind = {FOLDER: DIRECTORY, LINK: SYMLINK}.get(entry.kind, REGULAR)
-        mode, mtime = 0o644 if entry.kind == FILE else 0o755, entry.stamp[0] // 10**9
+        mode, mtime = 0o644 if entry.kind == FILE else 0o755, modified_seconds(entry.stamp)
         link = entry.content or b"" if kind == SYMLINK else b""
         size = entry.size if kind == REGULAR else 0
         if target.isascii():
@@ -205,5 +218,5 @@ def _entry_of(source: str) -> Entry:
     return Entry(EXECUTABLE if status.st_mode & 0o111 else FILE, status.st_size, source, stamp_of(status))
 
 
-def _now() -> tuple[int, int, int, int]:
-    return time.time_ns(), 0, 0, 0
+def _now() -> Stamp:
+    return stamp_at(time.time_ns())

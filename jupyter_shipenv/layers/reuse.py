@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ def old_paths_of(snapshot: Snapshot, group: str) -> list[str]:
 
 
 def find_reusable(
-    snapshot: Snapshot, candidates: Sequence[tuple[Layer, Listing]], hashes: FileMemo[str]
+    snapshot: Snapshot, candidates: Iterable[tuple[Layer, Listing]], hashes: FileMemo[str]
 ) -> Reuse:
     """Of `candidates`, best first, choose those that match the snapshot and do not overlap."""
     reuse = Reuse({}, set())

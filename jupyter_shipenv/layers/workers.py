@@ -28,7 +28,7 @@ _FRAME = struct.Struct("<cQQ")  # Kind, length, bytes read so far.
 _ORDER, _DATA, _DONE, _FAILED = b"O", b"D", b"R", b"F"
 _FRAME_BYTES = 1 << 19
 # Or glibc hands each buffer back to the system, and the next one is faulted in page by page.
-_KEEP_HEAP = {"MALLOC_TRIM_THRESHOLD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
+_KEEP_HEAP = {"MALLOC_TRIM_THRESHOLD_": str(8 << 20), "MALLOC_MMAP_THRESHOLD_": str(2 << 20)}
 _MAIN = f"import sys; sys.path += sys.argv[1:]; from {__name__} import serve; serve()"
 
 
@@ -124,6 +124,7 @@ def _exchange(process: subprocess.Popen[bytes], order: Order, emit: Callable[[by
     orders, answers, errors = _pipes(process)
     with suppress(BrokenPipeError):
         _send(orders, _ORDER, marshal.dumps(tuple(order)))
+    order.files.clear()
     while frame := _receive(answers):
         kind, payload, read = frame
         if kind == _DATA:
@@ -170,12 +171,15 @@ def serve() -> None:
 
     while frame := _receive(sys.stdin.buffer):
         order, sent = Order(*marshal.loads(frame[1])), 0
+        total = sum(entry[1] for _, entry, _ in order.files)
+        del frame
         try:
             written = write_layer(order, emit)
         except ShipenvError as error:
             _send(answers, _FAILED, pickle.dumps(error))
         else:
-            _send(answers, _DATA, pending, sum(entry[1] for _, entry, _ in order.files))
+            _send(answers, _DATA, pending, total)
             _send(answers, _DONE, marshal.dumps(tuple(written)))
+            del written
         pending.clear()
         gc.collect()

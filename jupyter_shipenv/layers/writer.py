@@ -12,7 +12,7 @@ from typing import NamedTuple
 from blake3 import blake3
 
 from ..errors import CannotShip, FileChanged
-from ..model import EXECUTABLE, FOLDER, LINK, Entry, Stamp, stamp_of
+from ..model import EXECUTABLE, FOLDER, LINK, Entry, Stamp, modified_seconds, stamp_of
 from ..node.plan import INDEX, PAYLOAD, Index
 from .listing import HASH_BYTES, Item, Listing
 from .tar import DIRECTORY, HARD_LINK, REGULAR, SYMLINK, TarStream, stored_name
@@ -42,7 +42,10 @@ class Written(NamedTuple):
 
 
 def write_layer(order: Order, emit: Callable[[bytes, int], None]) -> Written:
-    """`emit` gets each compressed piece, and how many of the order's bytes have been read."""
+    """`emit` gets each compressed piece, and how many of the order's bytes have been read.
+
+    The order's files are used up, so that their memory serves for the listing.
+    """
     return _Writer(order, emit).write()
 
 
@@ -100,7 +103,10 @@ class _Writer:
 
     def write(self) -> Written:
         items: list[Item] = []
-        for path, raw, how in self.order.files:
+        files = self.order.files
+        files.reverse()
+        while files:
+            path, raw, how = files.pop()
             entry = Entry(*raw)
             if entry.kind == FOLDER:
                 self._index_folder(path)
@@ -148,7 +154,7 @@ class _Writer:
     def _add_file(self, path: str, entry: Entry, how: str) -> str:
         name = self._name(path)
         mode = 0o755 if entry.kind == EXECUTABLE else 0o644
-        mtime = entry.stamp[0] // 10**9
+        mtime = modified_seconds(entry.stamp)
         twin = self.inodes.get((entry.stamp, how)) if entry.size > _PIECE_BYTES else None
         if twin and os.path.samefile(twin[0], entry.source):
             first, digest = twin[1:]

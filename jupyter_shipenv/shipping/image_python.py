@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from ..cache import Cache, digest
 from ..layers.launcher import node_code
-from ..model import EXECUTABLE, FILE, Entry, Reporter, Root, Selection, Snapshot
+from ..model import EXECUTABLE, FILE, NO_STAMP, Entry, Reporter, Root, Selection, Snapshot
 from ..node.plan import Plan
 from ..snapshot import Scan
 
@@ -94,7 +94,7 @@ def _outside(places: list[str]) -> list[str]:
 
 
 def _made(kind: str, content: bytes) -> Entry:
-    return Entry(kind, len(content), digest(content), (0, 0, 0, 0), content)  # Hashes are kept by source.
+    return Entry(kind, len(content), digest(content), NO_STAMP, content)  # Hashes are kept by source.
 
 
 def _script(python: str, plan: Plan) -> bytes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -63,8 +63,8 @@ class Shelf:
             self.cache.put(key, tuple(listing))
         return listing
 
-    def candidates(self, prefix: str) -> list[tuple[Layer, Listing]]:
-        """Return the sound layers that were lately made of `prefix`, those most likely to be right first."""
+    def candidates(self, prefix: str) -> Iterator[tuple[Layer, Listing]]:
+        """Yield the sound layers that were lately made of `prefix`, those most likely to be right first."""
         recent, self.unfinished = self.catalog.recent(prefix)
         layers = [*self.unfinished, *(layer for manifest in recent for layer in manifest.layers)]
         for url, site in self.sites.items():
@@ -73,11 +73,12 @@ class Shelf:
         layers = list(dict.fromkeys(layers))
         faults = self.faults(layers)
         layers = [layer for layer in layers if layer not in faults]
-        return [
-            (layer, listing)
-            for layer, listing in zip(layers, in_parallel(self.listing, layers), strict=True)
-            if listing
-        ]
+        # They are fetched together, but held one at a time.
+        unknown = [layer for layer in layers if not self.cache.has(("listing", layer.key))]
+        in_parallel(lambda layer: bool(self.listing(layer)), unknown)
+        for layer in layers:
+            if listing := self.listing(layer):
+                yield layer, listing
 
     def renew(self, shipment_id: str) -> Manifest | None:
         """Record another use of a shipment, if the store has it whole."""

@@ -41,7 +41,7 @@ class Scan:
     def signature(self) -> str | None:
         """Equal for two scans only if their snapshots are. None while a file is too new to be sure."""
         entries = self._walker.entries
-        if not is_settled(max(entry[3][1] for entry in entries.values()), self.started_ns):
+        if not is_settled(max(entry[3] for entry in entries.values()), self.started_ns):
             return None
         sources = [addition.source for addition in self.additions]
         extras = (self._layout.plan, self._walker.held_back, sources, os.environ.get("LD_LIBRARY_PATH"))

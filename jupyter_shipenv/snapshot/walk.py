@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ..errors import FileChanged
-from ..model import EXECUTABLE, FILE, FOLDER, LINK, Root, Stamp, stamp_of
+from ..model import EXECUTABLE, FILE, FOLDER, LINK, NO_STAMP, Root, Stamp, stamp_of
 from .excludes import Matcher, matcher
 from .limits import MOST_FILES, check_depth, check_totals
 from .paths import is_environment, relative_to, within
@@ -18,7 +18,6 @@ RawEntry = tuple[str, int, str, Stamp, bytes | None]  # An `Entry`. Plain tuples
 # "code" leaves out hidden folders and nested environments. "archive" never follows a link.
 Style = Literal["whole", "code", "archive"]
 
-_NO_STAMP = (0, 0, 0, 0)
 _KERNEL_FOLDERS = re.compile(r"/(dev(?!/shm/)|proc|sys|run(?!/media/))(/|$)")
 _SYSTEM_FOLDERS = re.compile(r"(/usr)?/(s?bin|lib|lib64|share|etc)(/|$)")
 _NOT_IMPORTED = re.compile(r"env/(?!.*/lib(64)?/py(thon|py))")
@@ -60,7 +59,7 @@ class Walker:
         check_totals(len(self.entries), self.bytes, root.source)
 
     def add_link(self, place: str, target: str, source: str = "") -> None:
-        self.entries[place] = (LINK, 0, source, _NO_STAMP, os.fsencode(target))
+        self.entries[place] = (LINK, 0, source, NO_STAMP, os.fsencode(target))
 
     def place_of(self, real: str) -> str | None:
         """Return where a path of the environment ships. The nearest known or skipped folder decides."""
@@ -119,7 +118,7 @@ class Walker:
         for name in sorted(folders):
             self._folder(f"{source}/{name}", f"{place}/{name}", tree)
         if len(self.entries) == count and is_new:
-            self.entries[place] = (FOLDER, 0, source, _NO_STAMP, None)
+            self.entries[place] = (FOLDER, 0, source, NO_STAMP, None)
 
     def _why_it_stays(self, source: str, place: str, tree: _Tree) -> str | None:
         name = place.rpartition("/")[2]

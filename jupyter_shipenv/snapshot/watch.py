@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 
-from ..model import FOLDER, LINK, Stamp, stamp_of
+from ..model import FOLDER, LINK, Stamp, changed_ns, stamp_of
 from .layout import Layout
 from .strays import stray_modules
 from .walk import RawEntry, Walker
@@ -48,7 +49,7 @@ class Watch:
         for folder, stamp in look(folders).items():
             if folder not in self._stamps:
                 # One that has changed since the scan began may hold a file that the scan missed.
-                is_late = stamp and stamp[1] >= since_ns
+                is_late = stamp and changed_ns(stamp) >= since_ns
                 self._stamps[folder] = None if is_late else stamp
                 self._listings[folder] = code_only, None if is_late else _names_in(folder, code_only)
 
@@ -73,7 +74,7 @@ def watch_over(layout: Layout, walker: Walker, stamps: Mapping[str, Stamp | None
         elif place[-3:] == ".py":
             modules.append(entry)
     # Of the installed modules, those installed or edited last are the likeliest to be edited next.
-    modules.sort(key=lambda entry: entry[3][1])
+    modules.sort(key=itemgetter(3))
     entries = groups["code"] + groups["data"][:_MOST_WATCHED] + groups["env/"][:_MOST_WATCHED]
     entries += modules[-_MOST_WATCHED:]
     projects = layout.projects

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import queue
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ from .hadoop import BLOCK_BYTES, HadoopStore, Refused, Status
 from .namenodes import API, NameNodes, remote_exception, server_urls
 
 _PIECE_BYTES = 1 << 20
+_CHUNK_BYTES = 120_000  # Each is copied, and glibc would ask the system for fresh pages for a larger one.
 _FILESYSTEM_FIX = "Name it as fs.defaultFS does: %config Shipenv.cluster_filesystem = 'hdfs://NAMESERVICE'"
 
 
@@ -240,23 +242,27 @@ class _BrokenOff(Exception):
 
 
 class _WebUpload:
-    """requests pulls a body, and the packer pushes one: a thread and a short queue join them."""
+    """requests pulls a body, and the packer pushes one: a thread sends each piece while its writer waits."""
 
     def __init__(self, store: WebHdfsStore, partial: str, target: str) -> None:
         self._store, self._partial = store, partial
-        self._pieces: queue.Queue[bytes | None] = queue.Queue(8)
+        self._pieces: queue.SimpleQueue[memoryview | None] = queue.SimpleQueue()
+        self._taken = threading.Semaphore(0)
         self._written = 0
         self._is_broken_off = self.is_committed = False
         self._sent: Future[None] = in_background(lambda: store._send(target, self._body()))
+        self._sent.add_done_callback(lambda _: self._taken.release())
 
     def write(self, data: bytes) -> None:
-        whole = memoryview(data)
-        for start in range(0, len(whole), _PIECE_BYTES):
-            self._put(bytes(whole[start : start + _PIECE_BYTES]))
-        self._written += len(whole)
+        if not self._sent.done():
+            self._pieces.put(memoryview(data))
+            self._taken.acquire()
+        if self._sent.done():
+            self._await_answer()
+        self._written += len(data)
 
     def commit(self, name: str) -> FileInfo:
-        self._put(None)
+        self._pieces.put(None)
         self._await_answer()
         info = self._store._whole(self._partial, name, self._written)
         self._store._rename(self._partial, name)
@@ -265,21 +271,16 @@ class _WebUpload:
 
     def break_off(self) -> None:
         self._is_broken_off = True
-        with suppress(queue.Full):
-            self._pieces.put_nowait(None)
+        self._pieces.put(None)
         wait([self._sent], 1)
 
     def _body(self) -> Iterator[bytes]:
-        while (piece := self._pieces.get()) and not self._is_broken_off:
-            yield piece
+        while (piece := self._pieces.get()) is not None and not self._is_broken_off:
+            for start in range(0, len(piece), _CHUNK_BYTES):
+                yield bytes(piece[start : start + _CHUNK_BYTES])
+            self._taken.release()
         if self._is_broken_off:
             raise _BrokenOff
-
-    def _put(self, piece: bytes | None) -> None:
-        while not self._sent.done():
-            with suppress(queue.Full):
-                return self._pieces.put(piece, timeout=0.1)
-        self._await_answer()
 
     def _await_answer(self) -> None:
         try:
