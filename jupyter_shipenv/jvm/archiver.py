@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+_NEEDED_BYTES = 1 << 30
 _QUIET_SECONDS = 5
 _PATIENCE_SECONDS = 600
 
@@ -25,7 +26,7 @@ def main(
                 return
             if _holds_any(classpath.split(os.pathsep), shadowed):
                 archive.touch()
-            else:
+            elif _spare_memory() > _NEEDED_BYTES:
                 _dump(java, classpath, listing, archive)
 
 
@@ -53,6 +54,16 @@ def _await_listing(owner: str, listing: Path, archive: Path, signs: list[str]) -
             if quiet > _PATIENCE_SECONDS or not os.path.exists(f"/proc/{owner}"):
                 break
     return False
+
+
+def _spare_memory() -> float:
+    """A pod that goes over its limit is killed, kernel and all. The files are of cgroups 2 and 1."""
+    for folder, limit, used in (("", "max", "anon"), ("memory", "limit_in_bytes", "total_rss")):
+        with suppress(OSError, ValueError):  # The limit is "max" where there is none.
+            group = Path("/sys/fs/cgroup", folder)
+            words = (group / "memory.stat").read_text().split()
+            return int((group / f"memory.{limit}").read_text()) - int(words[words.index(used) + 1])
+    return float("inf")
 
 
 def _holds_any(jars: Sequence[str], names: Sequence[str]) -> bool:
