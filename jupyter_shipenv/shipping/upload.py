@@ -23,6 +23,9 @@ from .shelf import Shelf
 T = TypeVar("T")
 
 _IN_PROCESS_BYTES = 16 << 20
+_REDONE_BYTES = (
+    1 << 20
+)  # Storing so little again is quicker than recording it for a pack that may not finish.
 _BEST_COMPRESSION = 8  # Only a store that could not even hold this fraction is refused beforehand.
 _LISTED_PACKAGES = 40
 _LISTED_HELD_BACK = 200
@@ -55,6 +58,7 @@ class Uploader:
         self.report = report
         self.uploaded = uploaded
         self.stopping = threading.Event()
+        self._is_resumable = True
 
     def publish(self, bundles: Sequence[Bundle], additions: tuple[Addition, ...]) -> Manifest:
         snapshot, shelf = self.snapshot, self.shelf
@@ -69,7 +73,8 @@ class Uploader:
         )
         identity = ([layer.name for layer in ordered], snapshot.plan, repr(additions), node_code())
         shipment_id = digest(identity)[:12]
-        finished = [layer for layer in (*shelf.unfinished, *new.values()) if layer in layers]
+        recorded = (*shelf.unfinished, *(new.values() if self._is_resumable else ()))
+        finished = [layer for layer in recorded if layer in layers]
         if manifest := shelf.renew(shipment_id):
             return manifest
         archive = launcher_archive(shipment_id, snapshot, ordered, interpreter)
@@ -93,6 +98,7 @@ class Uploader:
     def _store_all(self, bundles: Sequence[Bundle]) -> dict[Bundle, Layer]:
         weight = sum(bundle.weight for bundle in bundles)
         count = min(usable_cores(), len(bundles)) if weight > _IN_PROCESS_BYTES else 0
+        self._is_resumable = weight > _REDONE_BYTES
         workers = Workers(count)
         # More threads than workers: while one waits for the store to finish a file, the worker moves on.
         pool = ThreadPoolExecutor(max(count + 2, 4))
@@ -167,7 +173,9 @@ class Uploader:
             tuple(sorted(aliases)),
         )
         listing = Listing(order.old_paths, written.items)
-        self.shelf.catalog.add_layer(layer, listing.encode(), snapshot.facts.prefix)
+        self.shelf.catalog.add_layer(
+            layer, listing.encode(), snapshot.facts.prefix if self._is_resumable else None
+        )
         self.shelf.cache.put(("listing", layer.key), tuple(listing))
         for path, kind, _, value in written.items:
             if kind in (FILE, EXECUTABLE):

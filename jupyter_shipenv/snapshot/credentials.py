@@ -60,19 +60,29 @@ def hold_back(
 
 
 def _secret(place: str, entry: Entry, memo: FileMemo[bytes | bool]) -> str | None:
-    if _BY_NAME.search(place) or _BY_NAME.search(entry.source):  # A link that was followed has two names.
+    name, source = place[max(0, place.rfind("/", 0, place.rfind("/"))) :], entry.source  # With its folder's.
+    # A link that was followed has two names.
+    if _BY_NAME.search(name) or (not source.endswith(name) and _BY_NAME.search(source)):
         return "may hold credentials"
-    if entry.size in _KEY_BYTES and _MAY_HOLD_A_KEY.search(entry.source) and memo.get(entry, _holds_key):
+    may_hold_a_key = entry.size in _KEY_BYTES and _MAY_HOLD_A_KEY.match(source, source.rfind("/"))
+    if may_hold_a_key and memo.get(entry, _holds_key):
         return "a private key or a token"
     return None
 
 
 def _was_named_by_the_user(place: str) -> bool:
-    return os.path.dirname(place) == "data"
+    return place.rpartition("/")[0] == "data"
 
 
 def _holds_key(source: str) -> bool:
-    return bool(_KEY.search(Path(source).read_bytes()))
+    """This may be asked of 100,000 files: `open` and the pattern would each take longer than the read."""
+    descriptor = os.open(source, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        content = os.read(descriptor, _KEY_BYTES.stop)
+    finally:
+        os.close(descriptor)
+    has_sign = b"PRIVATE KEY" in content or b"aws_secret" in content or content.startswith(b"hf_")
+    return has_sign and bool(_KEY.search(content))
 
 
 def _without_tokens(source: str) -> bytes | bool:
