@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import atexit
 import os
+import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +79,18 @@ class LiveSession(Session):
         from pyspark.sql import SparkSession
 
         return SparkSession.Builder().getOrCreate()
+
+    def prepare_sql(self) -> None:
+        """The first query, or the first move, would wait half a second for this."""
+        from py4j.protocol import Py4JError
+
+        session = self.spark._jsparkSession
+
+        def prepare() -> None:
+            with suppress(Py4JError):  # Whoever needs it meets the failure again.
+                session.sessionState()
+
+        threading.Thread(target=prepare, name="shipenv-sql", daemon=True).start()
 
     def apply(self, request: Request) -> None:
         for key, value in request.job.conf.items():

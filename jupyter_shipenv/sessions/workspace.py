@@ -154,6 +154,7 @@ class Workspace:
     def start(self, request: Request, report: Reporter, *, create: bool = True) -> Session | None:
         """Bring the session up to date, or start one. Without `create`, leave that to the user's code."""
         from .gateway import Gateway
+        from .live import LiveSession
         from .session import check_same_route
 
         with self.lock:
@@ -194,7 +195,8 @@ class Workspace:
                 SparkContext()
             finally:
                 self._starting = None
-            assert self._session
+            assert isinstance(self._session, LiveSession)
+            self._session.prepare_sql()
             return self._bind(self._session)
 
     def _bind(self, session: Session) -> Session:

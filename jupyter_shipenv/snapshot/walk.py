@@ -193,7 +193,7 @@ class Walker:
 
     def _resolve(self, source: str, target: str) -> str:
         """`realpath` of a link in a real folder. Thousands may point into the same few folders."""
-        steps = _UP_THEN_DOWN.fullmatch(target)
+        steps = _UP_THEN_DOWN.fullmatch(target.replace("/./", "/"))
         if not steps:
             return os.path.realpath(source)
         folder = source.rsplit("/", len(steps[1]) // 3 + 1)[0] + "/" + steps[2]
