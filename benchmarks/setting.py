@@ -32,7 +32,7 @@ class Setting:
         self._numbers = itertools.count()
 
     def runs_of(self, section):
-        return 1 if section in ("scale", "commands") else self.runs
+        return {"scale": 1, "commands": 1, "uploads": 2 * self.runs - 1}.get(section, self.runs)
 
     @functools.cached_property
     def ds(self):
@@ -103,10 +103,11 @@ class Timings(collections.defaultdict):
 
 def settle():
     """An earlier step's writes, or the class archive that it has begun, must not be charged to the next."""
-    while any(
-        "Xshare:dump" in " ".join(item.info["cmdline"] or ()) for item in psutil.process_iter(["cmdline"])
-    ):
-        time.sleep(0.5)
+
+    def is_archiver(process):
+        return any(word.endswith("jvm/archiver.py") for word in process.info["cmdline"] or ())
+
+    psutil.wait_procs(list(filter(is_archiver, psutil.process_iter(["cmdline"]))), timeout=60)
     os.sync()
 
 

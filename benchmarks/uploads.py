@@ -105,7 +105,7 @@ def measure(setting):
         store = open_store(url, Shipenv())
         for load, paths in files.items():
             times, memory = Timings(), 0
-            for run in range(setting.runs):
+            for run in range(setting.runs_of("uploads")):
                 # Each goes first in turn: the second shares the disk with the removal of the first's files.
                 for name, command in ((client, theirs), (kind, ours))[:: -1 if run % 2 else 1]:
                     store.prepare()

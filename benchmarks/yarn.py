@@ -6,7 +6,7 @@ import zipfile
 
 from tests.support.paths import spark_home
 
-from .setting import TUNED, Timings
+from .setting import TUNED, Timings, settle
 
 CONTEXT = "from pyspark import SparkContext; sc = SparkContext()"
 TASK = "sc.parallelize([0], 1).map(lambda _: __import__('pandas') and __import__({!r}).__name__).first()"
@@ -15,6 +15,7 @@ ROWS = {
     "again": "New session, nothing changed",
     "install": "New session after one small install",
     "live": "Running session after one small install",
+    "edit": "Running session after an edit to a project",
 }
 
 
@@ -102,7 +103,7 @@ def measure(setting):
         for row in ("first", "again", "install"):
             module = setting.install_small_package()[0] if row == "install" else "pandas"
             for name, way in by_hand.items():
-                subprocess.run(["sync"], check=True)
+                settle()
                 started = time.perf_counter()
                 if row != "again":
                     way.pack()
@@ -112,16 +113,17 @@ def measure(setting):
                 ours.run(module)
             if row != "install":
                 ours.close()
-        for _ in range(3):
+        for number in range(2):
             module = setting.install_small_package()[0]
             with times.timing(("live", "ours")):
                 ours.run(module, magic="")
+            (ours.kernel.cwd / f"edited{number}.py").write_text("")
+            with times.timing(("edit", "ours")):
+                ours.run(f"edited{number}", magic="")
         ours.close()
         # Their only way to a new package is a new archive and a new session.
-        times["live", "guide"], times["live", "expert"] = (
-            times["install", "guide"],
-            times["install", "expert"],
-        )
+        for row in ("live", "edit"):
+            times.update({(row, name): times["install", name] for name in by_hand})
     return [
         [
             "From cell to first result",

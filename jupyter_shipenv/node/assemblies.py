@@ -52,28 +52,34 @@ class Assemblies:
         return folder
 
     def mark(self, folder: str, assembly: Assembly, plan: EnvPlan | None, move: int) -> None:
-        """Record a use, and free the disk of old trees.
+        """Record a use, and free the disk of old trees."""
+        record = [max(move, _read(folder).move), list(assembly["layers"].values()), plan]
+        write_atomically(marker(folder, assembly["name"]), json.dumps(record))
+        newest = [tree.folder for tree in self._trees()[:KEPT]]
+        self.keep_only([*newest, folder])
+
+    def keep_only(self, folders: list[str]) -> None:
+        """Turn the others into links to the first.
 
         Spark never stops a Python daemon. One that still runs on a retired tree gets later imports
         from the newest, as a kernel does after an install.
         """
-        record = [max(move, _read(folder).move), list(assembly["layers"].values()), plan]
-        write_atomically(marker(folder, assembly["name"]), json.dumps(record))
-        newest, *older = self._trees()
-        for tree in older[KEPT - 1 :]:
-            if tree.folder != folder:
-                import shutil
+        for entry in self._entries():
+            if entry.path not in folders:
+                if not entry.is_symlink():
+                    import shutil
 
-                with suppress(FileNotFoundError):
-                    os.unlink(marker(tree.folder, tree.name))
-                shutil.rmtree(tree.folder)
-                point(tree.folder, os.path.basename(newest.folder))
+                    with suppress(FileNotFoundError):
+                        os.unlink(marker(entry.path, _read(entry.path).name))
+                    shutil.rmtree(entry.path)
+                point(entry.path, os.path.basename(folders[0]))
+
+    def _entries(self) -> list[os.DirEntry[str]]:
+        return [entry for entry in os.scandir(self.work) if entry.name.startswith(f"{self.group}-")]
 
     def _trees(self) -> list[_Tree]:
         """The newest first."""
-        with os.scandir(self.work) as entries:
-            ours = (entry for entry in entries if entry.name.startswith(f"{self.group}-"))
-            trees = [_read(entry.path) for entry in ours if entry.is_dir(follow_symlinks=False)]
+        trees = [_read(entry.path) for entry in self._entries() if not entry.is_symlink()]
         return sorted(trees, key=lambda tree: tree[:3], reverse=True)
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import importlib
 import json
 import os
-import shutil
 import subprocess
 import sys
 from typing import Any, Mapping
 
+from .assemblies import Assemblies
 from .startup import STARTUP_FOLDER
 
 _DESCRIBE = (
@@ -68,8 +68,7 @@ class Follower:
         """Imported packages remember their folders. With these links, they find the new files there."""
         with open(os.path.join(os.path.dirname(launcher), "shipment.json"), "rb") as file:
             assemblies = json.load(file)["assemblies"]
-        for entry in list(os.scandir(os.path.join(self._container, ".shipenv"))):
-            current = assemblies.get(entry.name.partition("-")[0], {}).get("name", entry.name)
-            if current != entry.name:
-                os.unlink(entry.path) if entry.is_symlink() else shutil.rmtree(entry.path)
-                os.symlink(current, entry.path)
+        for group, assembly in assemblies.items():
+            trees = Assemblies(os.path.join(self._container, ".shipenv"), group)
+            if current := trees.find(assembly):
+                trees.keep_only([current])
