@@ -6,7 +6,7 @@ include dev/setup.mk
 
 RUN := PATH="$(ENVS)/dev/bin:$$PATH" PYTHONPATH="$(CURDIR)"
 # Tests spend much of their time waiting for YARN. Each process has a cluster of its own.
-PARALLEL ?= -n 2 --dist loadfile
+PARALLEL ?= -n 2 --dist loadfile --no-loadscope-reorder
 
 test: setup lint
 	$(RUN) pytest $(PARALLEL) $(ARGS)
@@ -33,7 +33,7 @@ cluster: env-dev tools spark3 spark4 hadoop
 	$(RUN) python -m tests.support cluster $(ARGS)
 
 # A session makes Livy listen on all interfaces, so all of this runs where there is only loopback.
-livy-sessions: env-dev env-tiny env-small tools spark3 hadoop nltk-data
+livy-sessions: env-dev env-tiny env-small tools spark3 quick-java hadoop nltk-data
 	@test -x "$(LIVY_HOME)/bin/livy-server" || { echo "Set LIVY_HOME to a Livy of 0.8 or later."; exit 1; }
 	$(RUN) $(TOOLS)/bin/bwrap --dev-bind / / --unshare-net --die-with-parent \
 		--unsetenv SHIPENV_TEST_CLUSTER -- pytest tests/livy_sessions.py $(ARGS)

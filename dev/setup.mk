@@ -66,6 +66,9 @@ $(foreach major,3 4,\
 	$(eval spark$(major).recipe = dev/spark-home.sh $(SHIPENV_DEV)/spark$(major) $(SPARK_$(major)))\
 	$(eval $(call step,spark$(major),dev/spark-home.sh,env-dev,-$(SPARK_$(major)))))
 
+quick-java.recipe = dev/quick-java.sh $(SHIPENV_DEV)/quick-java $(TOOLS)/lib/jvm $(SHIPENV_DEV)/spark3 $(ENVS)/dev/bin/python
+$(eval $(call step,quick-java,dev/quick-java.sh dev/envs/tools.txt dev/spark-home.sh,tools spark3,-$(SPARK_3)))
+
 jars = rm -rf $(SHIPENV_DEV)/$1 && $(MAVEN) --file dev/$1/pom.xml \
 	org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
 	-DincludeScope=runtime -DoutputDirectory=$(SHIPENV_DEV)/$1/jars
@@ -103,4 +106,4 @@ nltk-data.recipe = dev/nltk-data.sh $(PRIVATE)/nltk_data
 $(eval $(call step,nltk-data,dev/nltk-data.sh))
 
 .PHONY: setup
-setup: env-dev tools compiler $(SPARKS) hadoop httpfs livy s3a aws chromium node hub nltk-data $(REFERENCE_ENVS:%=env-%)
+setup: env-dev tools compiler $(SPARKS) quick-java hadoop httpfs livy s3a aws chromium node hub nltk-data $(REFERENCE_ENVS:%=env-%)

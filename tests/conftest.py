@@ -18,6 +18,7 @@ from .support.spark import spark_env
 from .support.workstation import Command, copy_package
 
 SLOW_FIXTURES = {"cluster", "secured_cluster", "livy", "s3", "local_spark_env", "kernel", "browser"}
+LONGEST = ("test_main_job", "test_live_session", "test_makers", "test_hub", "test_emr", "test_kerberos")
 
 
 def pytest_configure(config):
@@ -28,6 +29,8 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    # The longest files start first, so that both processes end together.
+    items.sort(key=lambda item: (*LONGEST, item.path.stem).index(item.path.stem))
     for item in items:
         if SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)

@@ -27,10 +27,10 @@ while not sc.statusTracker().getActiveJobsIds():
 """
 
 
-def test_an_idle_session_stops_and_the_next_has_its_flags(kernel, local_spark_env):
+def test_an_idle_session_stops_and_the_next_has_its_flags(kernel, local_spark_env, envs):
     notebook = kernel(variables=local_spark_env)
     notebook.run("%load_ext jupyter_shipenv", check=True)
-    notebook.run(f"%%yarn_submit --conf spark.mine=kept\n{LISTEN}", check=True)
+    notebook.run(f"%%yarn_submit -p {envs.tiny} --conf spark.mine=kept\n{LISTEN}", check=True)
     notebook.run(STAY_BUSY, check=True)
 
     wait_until((notebook.cwd / "stopped").exists, "the session to stop")

@@ -63,9 +63,9 @@ def test_the_text_job_from_a_ticket_that_then_expires(secured_cluster, envs, use
     notebook.run("%shipenv stop", check=True)
 
 
-def test_a_session_after_kinit_has_the_new_login(secured_cluster, user, notebook_of):
+def test_a_session_after_kinit_has_the_new_login(secured_cluster, user, notebook_of, envs):
     notebook = notebook_of(user)
-    cell = "%%yarn_submit --master local\nsc.sparkUser()"
+    cell = f"%%yarn_submit --master local -p {envs.tiny}\nsc.sparkUser()"
     assert notebook.run(cell, check=True).result == repr(user)
     notebook.run("%shipenv stop", check=True)
     other = secured_cluster.new_user()

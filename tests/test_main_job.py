@@ -14,7 +14,7 @@ from .support.text_job import TextJob
 
 @pytest.fixture(scope="module")
 def variables(cluster):
-    return cluster.env(site_jars=False)
+    return cluster.env()
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +36,15 @@ def application_id(cell):
     return re.search(r"application_\d+_\d+", cell.text)[0]
 
 
+@pytest.fixture(scope="module")
+def without_site_jars(kernel, cluster, notebook, user):
+    return loaded(kernel(variables=cluster.env(user=user, site_jars=False) | {"HOME": notebook.home}))
+
+
 @pytest.mark.parametrize("mode", ["client", "cluster"])
 @pytest.mark.parametrize("form", ["cell", "script"])
-def test_text_job_runs_unchanged(notebook, text_job, cluster, user, form, mode):
+def test_text_job_runs_unchanged(notebook, without_site_jars, text_job, cluster, user, form, mode):
+    notebook = without_site_jars if form == "cell" else notebook
     flags = f"--deploy-mode {mode} {text_job.flags}"
     before = len(cluster.applications(user))
     code = (
@@ -50,7 +56,7 @@ def test_text_job_runs_unchanged(notebook, text_job, cluster, user, form, mode):
     notebook.run("%shipenv stop", check=True)
     text_job.check()
     assert len(cluster.applications(user)) == before + 1
-    assert len(cluster.list(f"/user/{user}/.shipenv/jars")) == 1
+    assert form == "script" or len(cluster.list(f"/user/{user}/.shipenv/jars")) == 1
 
 
 def test_cluster_mode_streams_output_and_carries_variables(notebook, cluster):
@@ -173,6 +179,7 @@ def test_nine_checks_pass_on_an_executor(kernel, cluster, odd_geo, spark, hard_l
     assert on_executor(geo, "nine_checks()") == nine_checks.ALL_OK
     assert on_executor(geo, "open(m('sys').prefix + '/self/share/données é.txt').read()") == "bonjour"
     assert on_executor(geo, "m('os').stat(m('os').__file__).st_nlink > 1") is hard_links
+    assert "/.shipenv/home-" in on_executor(geo, "m('matplotlib').get_cachedir()")
     if spark == "4":
         check_analyze_runs_on_the_driver(geo)
 

@@ -23,12 +23,17 @@ public class Fickle extends org.apache.spark.scheduler.SparkListener {
     }
 }
 """
-KILL_THE_EXECUTOR = (
-    "lambda _: next(up for up in __import__('psutil').Process().parents() if up.name() == 'java').kill()"
-)
+# A worker is a child of Spark's daemon, and that of the executor.
+KILL_THE_EXECUTOR = """
+def kill(_):
+    import os
+    with open(f"/proc/{os.getppid()}/stat") as daemon:
+        os.kill(int(daemon.read().split()[3]), 9)
+sc.range(1).map(kill).first()
+"""
 
 
-def test_a_race_is_run_again_and_a_master_that_fails_here_moves_to_a_node(kernel, cluster):
+def test_a_race_is_run_again_and_a_master_that_fails_here_moves_to_a_node(kernel, cluster, envs):
     variables = cluster.env()
     notebook = loaded(kernel(variables=variables))
     classes = notebook.home / "classes"
@@ -36,7 +41,7 @@ def test_a_race_is_run_again_and_a_master_that_fails_here_moves_to_a_node(kernel
     (classes / "Fickle.java").write_text(FICKLE)
     javac = [JAVA_HOME / "bin/javac", "-proc:none", "-cp", f"{spark_home('3')}/jars/*", "Fickle.java"]
     subprocess.run(javac, cwd=classes, check=True)
-    flags = f"--driver-class-path {classes} --conf spark.extraListeners=Fickle"
+    flags = f"-p {envs.tiny} --driver-class-path {classes} --conf spark.extraListeners=Fickle"
     cell = notebook.run(f"%%yarn_submit {flags}\npass", check=True)
     assert "met a race" in cell.text and "Trying it on a node" in cell.text
     assert_hidden(notebook)
@@ -45,26 +50,31 @@ def test_a_race_is_run_again_and_a_master_that_fails_here_moves_to_a_node(kernel
     assert [item["state"] == "RUNNING" for item in applications] == [False, False, True]
 
 
-def test_a_full_cluster_is_waited_for_and_a_master_that_gives_up_ends_the_session(kernel, cluster):
+def test_a_full_cluster_is_waited_for_and_a_master_that_gives_up_ends_the_session(kernel, cluster, envs):
     variables = cluster.env(conf={"spark.executor.memory": "3g", "spark.executor.maxNumFailures": 1})
     notebook = loaded(kernel(variables=variables))
     blockers = [submit(cluster, cluster.new_user(), "sleep 600", megabytes=4096) for _ in range(3)]
-    cell = notebook.start("%%yarn_submit\nsc.range(3).sum()")
+    cell = notebook.start(f"%%yarn_submit -p {envs.tiny}\nsc.range(3).sum()")
     cell.wait("Waiting in the queue root.default: it is full")
     for blocker in blockers:
         cluster.kill(blocker)
     assert cell.wait().result == "3", cell
 
+    # With no Kerberos, executors have only Spark's word for who they are.
+    user = variables["HADOOP_USER_NAME"]
+    notebook.run("sc.range(1, numSlices=1).saveAsTextFile('mine')", check=True)
+    assert cluster.status(f"/user/{user}/mine/part-00000")["owner"] == user
     assert "jsa" not in notebook.value("sc.getConf().toDebugString()")
 
-    cell = notebook.run(f"sc.range(1).map({KILL_THE_EXECUTOR}).first()", timeout=120)
+    cell = notebook.run(KILL_THE_EXECUTOR, timeout=120)
     assert not cell.ok and "executor" in cell.error, cell
-    cluster.wait_for(cluster.applications(variables["HADOOP_USER_NAME"])[0]["id"], "FINISHED", "FAILED")
+    cluster.wait_for(cluster.applications(user)[0]["id"], "FINISHED", "FAILED")
 
 
-def test_the_next_driver_starts_from_an_archive_of_its_classes(kernel, local_spark_env, tmp_path):
+def test_the_next_driver_starts_from_an_archive_of_its_classes(kernel, local_spark_env, envs, tmp_path):
     notebook = loaded(kernel(variables={**local_spark_env, "SHIPENV_JVM_CACHE_DIR": tmp_path}))
-    job = "%%yarn_submit --restart --conf spark.driver.extraJavaOptions=-Dmine={}\nsc.range(3).sum()"
+    flags = f"--restart -p {envs.tiny} --conf spark.driver.extraJavaOptions"
+    job = f"%%yarn_submit {flags}=-Dmine={{}}\nsc.range(3).sum()"
     notebook.run(job.format("first"), check=True)
     [archive] = wait_until(lambda: list(tmp_path.glob("jvm/*.jsa")), "the class archive")
     assert notebook.run(job.format("second"), check=True).result == "3"

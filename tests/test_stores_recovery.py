@@ -229,6 +229,6 @@ def test_a_lost_nodemanager(desk, cluster, kernel):
     assert "['own_version']" in notebook.run(cell, check=True).stdout
     cluster.restart_nodemanager()
     first = notebook.run(cell)
-    # The application master went with the node, which Spark may notice only during this cell.
+    # The executor went with the node, which Spark may notice only during this cell.
     assert first.ok or "node was lost" in first.text or "application" in first.text, first.text
     assert "['own_version']" in (first if first.ok else notebook.run(cell, check=True)).stdout

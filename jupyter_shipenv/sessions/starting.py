@@ -77,15 +77,15 @@ class _Attempt:
             else:
                 tag = new_tag()
                 sent, python = reachable_from_driver(route, sent, session.scratch, self.gateway.cwd)
-                ours = (unmanaged.CONF if self.master_in_driver else {}) | route.cluster_conf(
-                    sent, tag, report
-                )
+                ours = route.cluster_conf(sent, tag, report)
                 watching.enter_context(watched(route, tag, report))
             python = own_python(route.job) or python
             watching.enter_context(environment({"PYSPARK_PYTHON": python}))
             with phase(report, "Start Spark"), self._explained():
                 if not self.gateway.attach():
                     raise _Ended
+                if self.master_in_driver:
+                    ours = unmanaged.master_conf(route.conf) | ours
                 hive = catalog_conf() if with_hive else {}
                 session.began(create(hive | self._context_conf(ours, python)), self.shipment, sent)
                 if self.master_in_driver:

@@ -21,7 +21,6 @@ from ..yarn.access import accepts
 from .route import Route
 
 KEY = "spark.yarn.unmanagedAM.enabled"
-CONF = {KEY: "true", "spark.executorEnv.SPARK_HOME": "."}  # A node may have another Spark there.
 _THREAD = "Unmanaged Application Master Service"
 _AVOIDED_SECONDS = 7 * 86400
 _PROBE_SECONDS = 0.3
@@ -40,6 +39,24 @@ def is_promising(route: Route) -> bool:
 def remember_failure(route: Route) -> None:
     """Call this once an ordinary master has worked where ours did not."""
     Cache(route.settings.cache_dir).put(_cache_key(route), time.time())
+
+
+def master_conf(conf: Mapping[str, str]) -> dict[str, str]:
+    """Return its settings. The JVM must be attached.
+
+    Executors inherit their master's SPARK variables, so they need those that one on a node would have.
+    """
+    from pyspark import SparkContext
+
+    hadoop = SparkContext._jvm.org.apache.hadoop
+    variables = {
+        "SPARK_HOME": ".",  # A node may have another Spark where this machine has its own.
+        # Or they would write to HDFS as the NodeManager's user.
+        "SPARK_USER": hadoop.security.UserGroupInformation.getCurrentUser().getShortUserName(),
+    }
+    prefix = "spark.yarn.appMasterEnv."
+    variables |= {key.removeprefix(prefix): conf[key] for key in conf if key.startswith(f"{prefix}SPARK")}
+    return {KEY: "true", **{f"spark.executorEnv.{name}": value for name, value in variables.items()}}
 
 
 def stop_with_its_master(sc: Any) -> None:

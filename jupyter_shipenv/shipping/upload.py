@@ -23,9 +23,6 @@ from .shelf import Shelf
 T = TypeVar("T")
 
 _IN_PROCESS_BYTES = 16 << 20
-_REDONE_BYTES = (
-    1 << 20
-)  # Storing so little again is quicker than recording it for a pack that may not finish.
 _BEST_COMPRESSION = 8  # Only a store that could not even hold this fraction is refused beforehand.
 _LISTED_PACKAGES = 40
 _LISTED_HELD_BACK = 200
@@ -98,7 +95,8 @@ class Uploader:
     def _store_all(self, bundles: Sequence[Bundle]) -> dict[Bundle, Layer]:
         weight = sum(bundle.weight for bundle in bundles)
         count = min(usable_cores(), len(bundles)) if weight > _IN_PROCESS_BYTES else 0
-        self._is_resumable = weight > _REDONE_BYTES
+        # A record for a pack that does not finish would take as long as a small layer itself.
+        self._is_resumable = len(bundles) > 1 or count > 0
         workers = Workers(count)
         # More threads than workers: while one waits for the store to finish a file, the worker moves on.
         pool = ThreadPoolExecutor(max(count + 2, 4))

@@ -1,13 +1,11 @@
 """Real libraries that need their prefix, a home, or files in it."""
 
-import json
 import os
 
 import pytest
 
-from ..support import nine_checks
 from ..support.environments import Environment
-from .comparing import AS_IT_WAS, User, both_ways, run, uv_install, write
+from .comparing import AS_IT_WAS, run, uv_install, write
 
 pytestmark = pytest.mark.slow
 
@@ -25,20 +23,6 @@ EMBED = f"""
     arrays = {{name: numpy.array([values]) for name, values in given.items()}}
     onnxruntime.InferenceSession(weights).run(None, arrays)[0][0, 0].round(4).tolist()
 """
-
-
-@pytest.fixture(scope="module")
-def geo(envs, package_path):
-    return User(package_path).pack(env=envs.geo)
-
-
-@both_ways
-def test_geo_passes_the_nine_checks_and_matplotlib_gets_a_home(geo, container, hard_links):
-    box = container(geo, hard_links=hard_links)
-    results = box.run(f"{nine_checks.SOURCE}\nimport json; print(json.dumps(nine_checks()))")
-    assert json.loads(results) == nine_checks.ALL_OK
-    done = box.call(box.python, "-c", "import matplotlib; print(matplotlib.get_cachedir())")
-    assert done.stdout.startswith(str(box.cwd)) and done.stderr == ""
 
 
 def test_a_model_loads_offline_and_the_token_stays_behind(envs, user, container):

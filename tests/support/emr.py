@@ -17,7 +17,7 @@ from moto.server import ThreadedMotoServer
 from .cluster import Cluster
 from .daemons import wait_until
 from .lifetime import on_exit, scratch_folder
-from .paths import DEV, SYSTEM_BIN, TOOLS, require
+from .paths import DEV, QUICK_JAVA, SYSTEM_BIN, TOOLS, require
 from .sandbox import sandbox
 from .spark import JVM_OPTIONS
 
@@ -138,7 +138,7 @@ class Nodes(Cluster):
             "SPARK_SUBMIT_OPTS": JVM_OPTIONS,
         }
         enter = sandbox(
-            read=[TOOLS, SYSTEM_BIN, self.node_folder, *folders],
+            read=[TOOLS, QUICK_JAVA, SYSTEM_BIN, self.node_folder, *folders],
             replace={"/etc/passwd": self.root / "etc/passwd"},
         )
         with open(self.root / "logs/primary.log", "w+") as log:

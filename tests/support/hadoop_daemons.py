@@ -4,9 +4,9 @@ import subprocess
 
 from .daemons import Daemon
 from .hadoop_conf import DAEMON_USER, LOG4J, write_site_files
-from .paths import DEV, JAVA_HOME, SYSTEM_BIN, TOOLS, require
+from .paths import DEV, JAVA_HOME, QUICK_JAVA, SYSTEM_BIN, TOOLS, require
 from .sandbox import NODE_UID, sandbox
-from .spark import JVM_OPTIONS
+from .spark import JVM_OPTIONS, spark_java_home
 
 # The main class of each, and the setting with the address at which it is ready.
 _DAEMONS = {
@@ -50,7 +50,7 @@ def prepare_daemons(cluster, files, java_options):
     write_site_files(root / "daemon-conf", {**files, "core-site": {**files["core-site"], **own}})
     (root / "daemon-conf/log4j.properties").write_text(LOG4J)
 
-    software = [TOOLS, SYSTEM_BIN, DEV / "hadoop", DEV / "spark3", DEV / "spark4"]
+    software = [TOOLS, SYSTEM_BIN, QUICK_JAVA, DEV / "hadoop", DEV / "spark3", DEV / "spark4"]
     enter = sandbox(
         read=[*software, cluster.conf_dir, root / "daemon-conf"],
         write=writable,
@@ -59,7 +59,7 @@ def prepare_daemons(cluster, files, java_options):
     # No LANG: a NodeManager in the C locale cannot unpack names outside ASCII.
     variables = {
         "PATH": str(SYSTEM_BIN),
-        "JAVA_HOME": str(JAVA_HOME),
+        "JAVA_HOME": str(spark_java_home()),
         "HADOOP_HOME": str(DEV / "hadoop"),
         "HADOOP_CONF_DIR": str(cluster.conf_dir),
     }

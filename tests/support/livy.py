@@ -3,7 +3,7 @@
 from .daemons import Daemon, free_port, http
 from .hadoop_conf import LIVY_USER, LOG4J
 from .lifetime import on_exit, scratch_folder
-from .paths import DEV, JAVA_HOME, SYSTEM_BIN, TOOLS, require
+from .paths import DEV, JAVA_HOME, QUICK_JAVA, SYSTEM_BIN, TOOLS, require
 from .sandbox import sandbox
 from .spark import JVM_OPTIONS
 
@@ -34,7 +34,7 @@ class Livy:
         jars = require(DEV / "livy/jars", "livy")
         site = [variables[name] for name in ("SPARK_HOME", "SPARK_CONF_DIR", "HADOOP_CONF_DIR")]
         command = sandbox(
-            read=[TOOLS, SYSTEM_BIN, jars, *site],
+            read=[TOOLS, QUICK_JAVA, SYSTEM_BIN, jars, *site],
             write=[root],
             replace={"/etc/passwd": cluster.root / "etc/passwd"},
         )

@@ -9,6 +9,7 @@ DEV = Path(os.environ.get("SHIPENV_DEV") or f"/var/tmp/shipenv-dev-{os.getuid()}
 PRIVATE = DEV / "private"
 TOOLS = DEV / "tools"
 JAVA_HOME = TOOLS / "lib/jvm"
+QUICK_JAVA = DEV / "quick-java"
 SYSTEM_BIN = DEV / "bin"  # The system's programs without Python, Java and conda.
 
 CONDA = os.environ.get("CONDA") or next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), "")

@@ -1,10 +1,17 @@
 """The variables and spark-defaults.conf of a machine that has Spark."""
 
+import os
+
 from .lifetime import scratch_folder
-from .paths import JAVA_HOME, spark_home
+from .paths import JAVA_HOME, QUICK_JAVA, require, spark_home
 
 # Tests' JVMs are short-lived and share few cores: the optimizing compiler would never pay.
 JVM_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.net.preferIPv4Stack=true"
+
+
+def spark_java_home():
+    """Tests take the one of `dev/quick-java.sh`. The benchmarks and the demo take Java as it comes."""
+    return require(QUICK_JAVA, "quick-java") if "PYTEST_VERSION" in os.environ else JAVA_HOME
 
 
 def spark_env(spark="3", conf=None):
@@ -23,5 +30,5 @@ def spark_env(spark="3", conf=None):
         "SPARK_HOME": str(spark_home(spark)),
         "SPARK_CONF_DIR": str(folder),
         "SPARK_LOCAL_IP": "127.0.0.1",
-        "JAVA_HOME": str(JAVA_HOME),
+        "JAVA_HOME": str(spark_java_home()),
     }
