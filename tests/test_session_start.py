@@ -1,5 +1,6 @@
 """A session's start on YARN gets over what it can, and says what it waits for."""
 
+import re
 import subprocess
 import zipfile
 
@@ -9,7 +10,7 @@ import pytest
 from jupyter_shipenv.jvm.sharing import Sharing, share_classes
 from jupyter_shipenv.settings import Shipenv
 
-from .support.daemons import wait_until
+from .support.daemons import http, wait_until
 from .support.notebooks import assert_hidden, loaded
 from .support.paths import JAVA_HOME, spark_home
 from .support.yarn import submit
@@ -60,6 +61,9 @@ def test_a_full_cluster_is_waited_for_and_a_master_that_gives_up_ends_the_sessio
         cluster.kill(blocker)
     assert cell.wait().result == "3", cell
 
+    link = re.search(r"Spark: (\S+)", cell.text)[1]
+    assert link.startswith(f"{cluster.yarn_url}/proxy/")
+    assert "Spark Jobs" in http.get(f"{link}jobs/", timeout=60).text
     # With no Kerberos, executors have only Spark's word for who they are.
     user = variables["HADOOP_USER_NAME"]
     notebook.run("sc.range(1, numSlices=1).saveAsTextFile('mine')", check=True)

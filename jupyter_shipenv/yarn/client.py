@@ -108,6 +108,10 @@ class Yarn:
         # An application chooses its own tracking URL.
         if re.match("https?://", report.tracking_url) and "/cluster/app/" not in report.tracking_url:
             links["Spark"] = report.tracking_url
+            if report.is_active and not report.has_master:  # That is then the driver's own, in a pod.
+                proxy = self.access.conf.get("yarn.web-proxy.address")
+                base = f"{self.access.scheme}://{proxy}" if proxy else manager.url
+                links["Spark"] = f"{base}/proxy/{report.id}/"
         is_finished = not report.is_active
         is_running = report.state == "RUNNING" and report.containers >= 0
         return ApplicationStatus(

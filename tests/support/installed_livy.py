@@ -7,7 +7,7 @@ from pathlib import Path
 from .daemons import Daemon, free_port, http
 from .hadoop_conf import LIVY_USER, LOG4J
 from .lifetime import on_exit, scratch_folder
-from .paths import SYSTEM_BIN, TOOLS
+from .paths import QUICK_JAVA, SYSTEM_BIN, TOOLS
 from .sandbox import sandbox
 from .spark import JVM_OPTIONS
 
@@ -28,7 +28,15 @@ def start_installed_livy(cluster, **conf):
     )
     site = cluster.env(user=LIVY_USER)
     own = {"LIVY_CONF_DIR": root, "LIVY_LOG_DIR": root, "LIVY_SERVER_JAVA_OPTS": f"{JVM_OPTIONS} -Xmx384m"}
-    visible = [TOOLS, SYSTEM_BIN, home, site["SPARK_HOME"], site["SPARK_CONF_DIR"], cluster.conf_dir]
+    visible = [
+        TOOLS,
+        QUICK_JAVA,
+        SYSTEM_BIN,
+        home,
+        site["SPARK_HOME"],
+        site["SPARK_CONF_DIR"],
+        cluster.conf_dir,
+    ]
     enter = sandbox(read=visible, write=[root], replace={"/etc/passwd": cluster.root / "etc/passwd"})
     variables = {name: str(value) for name, value in {**site, **own, "PATH": SYSTEM_BIN}.items()}
     server = Daemon([*enter, f"{home}/bin/livy-server"], variables, root / "livy.log", port).start()
