@@ -71,7 +71,7 @@ def test_a_full_cluster_is_waited_for_and_a_master_that_gives_up_ends_the_sessio
     assert "jsa" not in notebook.value("sc.getConf().toDebugString()")
 
     cell = notebook.run(KILL_THE_EXECUTOR, timeout=120)
-    assert not cell.ok and "executor" in cell.error, cell
+    assert not cell.ok and "The executor's container was killed" in cell.error, cell
     cluster.wait_for(cluster.applications(user)[0]["id"], "FINISHED", "FAILED")
 
 

@@ -15,6 +15,8 @@ from ..yarn.logs import read_logs
 from . import accounts, traces
 from .nodes import node_in, remember_node
 
+_LOST_CONTAINER = "Container from a bad node"
+
 
 def explain(
     text: str,
@@ -25,6 +27,7 @@ def explain(
     shipment: Shipment | None = None,
     user: str | None = None,
     program: Program | None = None,
+    driver_log: str = "",
 ) -> ShipenvError:
     """Return the best account of a failure. It reads the application's logs unless `text` tells enough."""
     text = traces.clean(text)
@@ -51,6 +54,9 @@ def explain(
             except ShipenvError as problem:
                 problems = [problem]
             footer += f" (not read just now: {problems[0].symptom})" if problems else ""
+        # Of the executors that made a master in the driver give up, only that driver has YARN's account.
+        if "SparkContext was shut down" in text and (lost := driver_log.rfind(_LOST_CONTAINER)) >= 0:
+            sources.append(accounts.Source("the driver's log", traces.clean(driver_log[lost:])))
         if node := node_in("\n".join(source.text for source in sources)):
             remember_node(settings, node)
     return accounts.fitted(error or accounts.diagnose(sources, symptom, shipment), footer)
@@ -63,6 +69,7 @@ def explain_exception(
     settings: Shipenv,
     shipment: Shipment | None,
     user: str | None,
+    driver_log: str,
 ) -> ShipenvError | None:
     """For an exception of Spark's in the kernel. None for one that is short and clear as it is."""
     text = traces.with_source("".join(traceback.format_exception(error)), linecache.getline)
@@ -70,5 +77,11 @@ def explain_exception(
         return None
     symptom = "The Spark job failed."
     return explain(
-        text, symptom=symptom, application_id=application_id, settings=settings, shipment=shipment, user=user
+        text,
+        symptom=symptom,
+        application_id=application_id,
+        settings=settings,
+        shipment=shipment,
+        user=user,
+        driver_log=driver_log,
     )

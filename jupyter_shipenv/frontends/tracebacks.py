@@ -42,6 +42,7 @@ def _short_form(error: BaseException) -> list[str] | None:
     if not is_sparks or "jupyter_shipenv.sessions.live" not in sys.modules:
         return None
     from ..diagnosis.explanation import explain_exception
+    from ..sessions.gateway import Gateway
     from ..sessions.logs import application_of
     from ..sessions.workspace import Workspace
 
@@ -54,6 +55,7 @@ def _short_form(error: BaseException) -> list[str] | None:
         settings=workspace.settings,
         shipment=session.shipment,
         user=session.route.job.proxy_user,
+        driver_log=Gateway.current.submit.log() if Gateway.current else "",
     )
     if explained is None:
         return None
