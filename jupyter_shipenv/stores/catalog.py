@@ -111,10 +111,9 @@ class Catalog:
 
     def add_layer(self, layer: Layer, listing: bytes, prefix: str | None) -> None:
         """Describe a layer that has just been stored. With `prefix`, even an unfinished pack is of use."""
-        files = {f"layers/{layer.name}.json.gz": listing}
+        self.store.write(f"layers/{layer.name}.json.gz", listing)
         if prefix:
-            files[f"{self._uses(prefix)}/{layer.name}"] = manifests.encode(layer)
-        in_parallel(lambda path: self.store.write(path, files[path]), files)
+            self.store.write(f"{self._uses(prefix)}/{layer.name}", manifests.encode(layer))
 
     def publish(self, manifest: Manifest, finished: Sequence[Layer]) -> None:
         """`finished` are the layers whose own records the manifest now makes needless."""
