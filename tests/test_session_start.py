@@ -61,7 +61,7 @@ def test_a_full_cluster_is_waited_for_and_a_master_that_gives_up_ends_the_sessio
         cluster.kill(blocker)
     assert cell.wait().result == "3", cell
 
-    link = re.search(r"Spark: (\S+)", cell.text)[1]
+    link = re.search(r"Spark: (http\S+)", cell.text)[1]
     assert link.startswith(f"{cluster.yarn_url}/proxy/")
     assert "Spark Jobs" in http.get(f"{link}jobs/", timeout=60).text
     # With no Kerberos, executors have only Spark's word for who they are.
