@@ -1,5 +1,7 @@
 """Interactive sessions, on the Livy in LIVY_HOME. Not part of `make test`: run `make livy-sessions`."""
 
+import re
+
 import pytest
 
 from .support.daemons import http, wait_until
@@ -190,7 +192,8 @@ def test_killed_session_is_replaced_and_a_dead_kernels_ends(kernel, cluster, env
     )
     cell.wait("under way")
     cluster.kill(*running(cluster, pod))
-    assert "session ended while the cell ran" in cell.wait().error
+    # Livy may or may not have YARN's account by then.
+    assert re.search("application was killed|session ended while the cell ran", cell.wait().error)
     assert "Starting another" in remote(pod, "pass").text
     (application,) = running(cluster, pod)
     pod.kill()
