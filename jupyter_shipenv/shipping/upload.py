@@ -17,7 +17,7 @@ from ..layers.listing import Listing
 from ..layers.planner import Bundle, bytes_by_owner, describe, order_for
 from ..layers.workers import Workers, usable_cores
 from ..layers.writer import key_of
-from ..model import EXECUTABLE, FILE, Addition, Layer, Manifest, Reporter, Snapshot, Transfer
+from ..model import EXECUTABLE, FILE, Addition, Entry, Layer, Manifest, Reporter, Snapshot, Transfer
 from .shelf import Shelf
 
 T = TypeVar("T")
@@ -56,6 +56,7 @@ class Uploader:
         self.uploaded = uploaded
         self.stopping = threading.Event()
         self._is_resumable = True
+        self._hashed: list[tuple[list[Entry], str]] = []  # Kept small until the workers' memory is free.
 
     def publish(self, bundles: Sequence[Bundle], additions: tuple[Addition, ...]) -> Manifest:
         snapshot, shelf = self.snapshot, self.shelf
@@ -114,6 +115,9 @@ class Uploader:
             workers.stop()
             pool.shutdown(cancel_futures=True)
             workers.close()
+            for entries, values in self._hashed:
+                for entry, value in zip(entries, values.split(), strict=True):
+                    self.hashes.learn(entry, value)
 
     def _announce(self, bundles: Sequence[Bundle]) -> list[Transfer]:
         transfers: dict[str, Transfer] = {}
@@ -175,9 +179,10 @@ class Uploader:
             layer, listing.encode(), snapshot.facts.prefix if self._is_resumable else None
         )
         self.shelf.cache.put(("listing", layer.key), tuple(listing))
-        for path, kind, _, value in written.items:
-            if kind in (FILE, EXECUTABLE):
-                self.hashes.learn(snapshot.entries[path], value)
+        files = [item for item in written.items if item[1] in (FILE, EXECUTABLE)]
+        self._hashed.append(
+            ([snapshot.entries[item[0]] for item in files], " ".join(item[3] for item in files))
+        )
         self.uploaded.add(name)
         return layer
 

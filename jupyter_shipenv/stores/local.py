@@ -19,6 +19,7 @@ from .base import FileInfo, Space, Upload
 from .folders import Access, FolderStore
 
 _PIECE_BYTES = 1 << 20
+_WRITE_BYTES = 1 << 16  # For a larger write, Linux looks for as large a run of free pages, which is slower.
 _FREE_SPACE = "Free some space (%shipenv gc --older-than 7), or name another --store."
 
 
@@ -147,7 +148,7 @@ class _LocalUpload:
         rest = memoryview(data)
         with self._store._explained("write to"):
             while rest:
-                rest = rest[os.write(self._descriptor, rest) :]
+                rest = rest[os.write(self._descriptor, rest[:_WRITE_BYTES]) :]
         self._written += len(data)
 
     def commit(self, name: str) -> FileInfo:
