@@ -93,7 +93,7 @@ class Gateway:
             cwd=self.cwd,
             interactive=True,
         )
-        atexit.register(self._scratch.remove)
+        atexit.register(self._at_exit)
 
     def _is_usable(self) -> bool:
         pyspark = sys.modules.get("pyspark")
@@ -127,7 +127,12 @@ class Gateway:
         self.conf = {key: value for key, value in (self.conf | self._as_given).items() if value is not None}
         return True
 
+    def _at_exit(self) -> None:
+        if not self._attached:  # One that finds no folder for its address would never end.
+            self.submit.end()
+        self._scratch.remove()
+
     def _end(self) -> None:
         self.submit.end()
         self._scratch.remove()
-        atexit.unregister(self._scratch.remove)
+        atexit.unregister(self._at_exit)
