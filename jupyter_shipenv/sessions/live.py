@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
-import threading
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +13,7 @@ from ..cache import Cache
 from ..model import ApplicationStatus, Request, Shipment
 from ..node.inventory import Inventory, take_inventory
 from ..node.move import move_executors, use_python
+from ..stores.background import in_background
 from .contexts import active_context
 from .driver_side import original_python, plans_in_python
 from .gateway import Gateway
@@ -81,16 +80,8 @@ class LiveSession(Session):
         return SparkSession.Builder().getOrCreate()
 
     def prepare_sql(self) -> None:
-        """The first query, or the first move, would wait half a second for this."""
-        from py4j.protocol import Py4JError
-
-        session = self.spark._jsparkSession
-
-        def prepare() -> None:
-            with suppress(Py4JError):  # Whoever needs it meets the failure again.
-                session.sessionState()
-
-        threading.Thread(target=prepare, name="shipenv-sql", daemon=True).start()
+        """The first query, or the first move, would wait half a second for this, and meets any failure."""
+        in_background(self.spark._jsparkSession.sessionState)
 
     def apply(self, request: Request) -> None:
         for key, value in request.job.conf.items():

@@ -21,7 +21,6 @@ from ..shipping import ship
 from ..shipping.shelf import Shelf
 from ..snapshot.watch import Watch
 from ..stores import Store, default_store_url, open_store
-from ..stores.hadoop import QUICK_CLOSE
 from . import keeping
 
 Kind = Literal["local", "yarn", "livy", "emr"]
@@ -171,9 +170,13 @@ class Route:
 
     def _quick_staging(self) -> dict[str, str]:
         """Spark writes three files to HDFS for each application, one after the other."""
+        if self.kind != "yarn":
+            return {}
+        from ..stores.hadoop import QUICK_CLOSE
+
         quick = {f"spark.hadoop.{key}": value for key, value in QUICK_CLOSE.items()}
         is_set = quick.keys() & self.conf.keys() or QUICK_CLOSE.keys() & self.installation.hadoop_conf.keys()
-        return quick if self.kind == "yarn" and not is_set else {}
+        return {} if is_set else quick
 
 
 def new_tag() -> str:
